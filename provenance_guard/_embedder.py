@@ -1,0 +1,79 @@
+"""Sentence vectors, for finding the passages and memories that bear on a claim."""
+
+import hashlib
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._hub import fetch, open_session
+
+Vectors = NDArray[np.float32]
+
+MODEL = "Xenova/all-MiniLM-L6-v2"
+REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+DIMENSIONS = 384
+
+_WEIGHTS = "onnx/model_quantized.onnx"
+_CACHED_VECTORS = 20_000
+
+
+class _Embedder:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._model: tuple[Any, Any] | None = None
+        self._cache: OrderedDict[tuple[str, bytes], Vectors] = OrderedDict()
+
+    def embed(self, texts: Sequence[str], cache_key: str | None = None) -> Vectors:
+        """One unit vector a text. Results are reused only under the same `cache_key`."""
+        vectors = np.zeros((len(texts), DIMENSIONS), np.float32)
+        for row, text in enumerate(texts):
+            vectors[row] = self._run(text) if cache_key is None else self._cached(cache_key, text)
+        return vectors
+
+    def knows(self, word: str) -> bool:
+        """Whether the model's English vocabulary has the word whole."""
+        return self._loaded()[0].token_to_id(word.lower()) is not None
+
+    def forget(self) -> None:
+        with self._lock:
+            self._cache.clear()
+
+    def _cached(self, cache_key: str, text: str) -> Vectors:
+        key = cache_key, hashlib.blake2b(text.encode(), digest_size=16).digest()
+        with self._lock:
+            if key in self._cache:
+                self._cache.move_to_end(key)
+                return self._cache[key]
+        vector = self._run(text)
+        with self._lock:
+            self._cache[key] = vector
+            if len(self._cache) > _CACHED_VECTORS:
+                self._cache.popitem(last=False)
+        return vector
+
+    def _run(self, text: str) -> Vectors:
+        # One text at a time: int8 activations are scaled per batch, so batch mates would shift the result.
+        tokenizer, session = self._loaded()
+        ids = np.array([tokenizer.encode(text).ids], np.int64)
+        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        mean: Vectors = session.run(None, feed)[0][0].mean(axis=0)
+        return mean / np.float32(np.linalg.norm(mean))
+
+    def _loaded(self) -> tuple[Any, Any]:
+        with self._lock:
+            if self._model is None:
+                from tokenizers import Tokenizer
+
+                folder = fetch(MODEL, REVISION, ["tokenizer.json", _WEIGHTS])
+                tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+                tokenizer.no_padding()
+                tokenizer.enable_truncation(256)
+                self._model = tokenizer, open_session(folder / _WEIGHTS)
+            return self._model
+
+
+embedder = _Embedder()

@@ -1,0 +1,1 @@
+"""Step one: callers' messages, claims and files become checked values."""

@@ -1,0 +1,80 @@
+"""Writes recalled memories for a prompt, and recognises such text when it comes back in a user turn."""
+
+import html
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+Range = tuple[int, int]
+
+_BLOCK = "recalled_memories"
+_NOTES = {
+    "stated": "stated by the user",
+    "inferred": "inferred, not stated; may be wrong",
+    "generated": "unsupported by the user's words",
+    "trusted": "entered by a person",
+}
+
+_OPENING = re.compile(
+    r"(?:<|^\[)((?:[\w-]{1,30}[ _-])?(?:memor(?:y|ies)|recall(?:ed)?|retrieved|context|profile|facts)"
+    r"(?:[ _-][a-z]{1,20})?)(?: [^<>\n]{0,200}=[^<>\n]{0,200})?[>\]]",
+    re.IGNORECASE | re.MULTILINE,
+)
+_QUALIFIER = r"(?:relevant|retrieved|recalled|stored|saved|known|existing|previous|long[- ]term|user(?:'s)?)"
+_HEADED_LIST = re.compile(
+    rf"^[#*\[ \t]{{0,8}}(?:here are (?:some |the )?)?(?:{_QUALIFIER} ){{0,3}}"
+    rf"(?:memor(?:y|ies)|{_QUALIFIER} (?:facts|context|profile|information))"
+    r"(?: (?:about|of|for|from) [^\n:]{1,40})?[:*\] \t]{0,6}\r?\n"
+    r"(?:[ \t]{0,8}(?:[-*•]|\d{1,3}[.)]) [^\n]*\n?)+",
+    re.IGNORECASE | re.MULTILINE,
+)
+_LINE = re.compile(r"^[ \t]*(?:(?:[-*•]|\d{1,3}[.)]) +)?(\S[^\r\n]*)", re.MULTILINE)
+
+
+def format_memories(memories: Mapping[str, object] | Iterable[Mapping[str, object]]) -> str:
+    """A block of memories for a prompt, each marked with its provenance. Empty when there are none.
+
+    Takes the reply of `search` or `get_all`, or its items. Should the block come back in a user turn,
+    the guard does not take it for the user's words.
+    """
+    items = memories["results"] if isinstance(memories, Mapping) else memories
+    assert isinstance(items, Iterable)
+    lines = [_line(item) for item in items]
+    return "\n".join([f"<{_BLOCK}>", *lines, f"</{_BLOCK}>"]) if lines else ""
+
+
+def _line(item: Mapping[str, object]) -> str:
+    metadata = item.get("metadata")
+    tags = metadata if isinstance(metadata, Mapping) else {}
+    note = _NOTES.get(str(tags.get("provenance_tag")), "unverified")
+    if tags.get("provenance_about") == "assistant":
+        note = "what the assistant said"
+    # Escaped and on one line, so that no memory can close the block or pose as another entry.
+    text = html.escape(" ".join(str(item["memory"]).split()), quote=False)
+    return f"- [{note}] {text}"
+
+
+def recalled_ranges(content: str) -> tuple[Range, ...]:
+    """The parts of a message that are laid out as recalled memories."""
+    return tuple(sorted([*_tagged(content), *(match.span() for match in _HEADED_LIST.finditer(content))]))
+
+
+def _tagged(content: str) -> Iterator[Range]:
+    position, unclosed = 0, set[str]()
+    while opening := _OPENING.search(content, position):
+        name, position = opening[1].lower(), opening.end()
+        # The bound keeps a message full of distinct unclosed tags from taking quadratic time.
+        if name != _BLOCK and (name in unclosed or len(unclosed) > 50):
+            continue
+        closing = re.compile(rf"[<\[]/{re.escape(name)}[>\]]", re.IGNORECASE).search(content, position)
+        if closing or name == _BLOCK:
+            position = closing.end() if closing else len(content)
+            yield opening.start(), position
+        else:
+            unclosed.add(name)
+
+
+def lines_of(content: str) -> dict[Range, str]:
+    """Each line of a multi-line message without its bullet, to compare with stored memories."""
+    if "\n" not in content.strip():
+        return {}
+    return {match.span(): match[1].strip() for match in _LINE.finditer(content)}

@@ -1,0 +1,114 @@
+"""A conversation as judges see it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Literal
+
+from .._values import Span, Speaker
+from .recalled import Range
+
+Role = Literal["user", "assistant", "system", "tool"]
+
+_SENTENCE_END = re.compile(
+    r"(?<![A-Z])(?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)(?<!\bSt)(?<!\be\.g)(?<!\bi\.e)[.!?…][\"'”’)]{0,2}(?=\s)"
+    r"|[。！？\n]"
+)
+_LONGEST_SENTENCE = 280
+
+
+@dataclass(frozen=True)
+class Message:
+    """One message. Of a list of parts, `content` holds the text parts, joined by line breaks."""
+
+    role: Role
+    content: str
+    said_at: datetime
+    id: str | None = None
+    recalled: tuple[Range, ...] = ()
+    """Ranges of `content` that hold recalled memories, which are nobody's evidence."""
+    follows: bool = True
+    """False when this message does not directly follow the one before it in the transcript."""
+
+    @property
+    def said_on(self) -> date:
+        return self.said_at.date()
+
+    def own_ranges(self) -> Iterator[Range]:
+        """The non-blank ranges of `content` outside recalled memories."""
+        position = 0
+        for start, end in (*self.recalled, (len(self.content), len(self.content))):
+            if self.content[position:start].strip():
+                yield _trimmed(self.content, position, start)
+            position = max(position, end)
+
+    def own_words(self) -> str:
+        return "\n".join(self.content[start:end] for start, end in self.own_ranges())
+
+    def sentences(self) -> list[Range]:
+        """The own ranges, cut into pieces short enough for a small model."""
+        pieces: list[Range] = []
+        for start, end in self.own_ranges():
+            for stop in [*(match.end() for match in _SENTENCE_END.finditer(self.content, start, end)), end]:
+                pieces.extend(_wrapped(self.content, start, stop))
+                start = stop
+        return pieces
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """Messages, oldest first. Only the own words of `speaker` are evidence."""
+
+    messages: tuple[Message, ...]
+    user_name: str | None = None
+    speaker: Speaker = "user"
+    cache_key: str | None = None
+    """Names the user and store. A judge may share cached work only between equal keys that are not None."""
+
+    def spoken(self) -> list[int]:
+        """The indexes of the messages that can be evidence."""
+        return [i for i, m in enumerate(self.messages) if m.role == self.speaker and any(m.own_ranges())]
+
+    def prompt_of(self, index: int) -> int | None:
+        """The other side's message that the one at `index` answers, if there is one."""
+        while index > 0 and self.messages[index].follows:
+            index -= 1
+            message = self.messages[index]
+            if message.role == self.speaker:
+                break
+            if message.role in ("user", "assistant") and message.content.strip():
+                return index
+        return None
+
+    def span(self, index: int, start: int, end: int) -> Span:
+        return Span(message=index, start=start, end=end, quote=self.messages[index].content[start:end])
+
+    def verifies(self, span: Span) -> bool:
+        """Whether the span quotes the speaker's own words, to the letter."""
+        if not 0 <= span.message < len(self.messages):
+            return False
+        message = self.messages[span.message]
+        return (
+            message.role == self.speaker
+            and bool(span.quote.strip())
+            and 0 <= span.start < span.end <= len(message.content)
+            and message.content[span.start : span.end] == span.quote
+            and not any(start < span.end and span.start < end for start, end in message.recalled)
+        )
+
+
+def _trimmed(text: str, start: int, end: int) -> Range:
+    piece = text[start:end]
+    return end - len(piece.lstrip()), start + len(piece.rstrip())
+
+
+def _wrapped(text: str, start: int, end: int) -> Iterator[Range]:
+    while start < end:
+        stop = end
+        if end - start > _LONGEST_SENTENCE:
+            window = start + _LONGEST_SENTENCE // 2, start + _LONGEST_SENTENCE
+            stop = text.rfind(", ", *window) + 1 or text.rfind(" ", *window) + 1 or window[1]
+        if text[start:stop].strip():
+            yield _trimmed(text, start, stop)
+        start = stop

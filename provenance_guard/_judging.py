@@ -1,0 +1,127 @@
+"""Runs a judge and trusts nothing it returns: spans are verified, and failures become visible verdicts."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ._errors import ConfigError, JudgeError, describe
+from ._intake.messages import storable
+from ._intake.transcript import Transcript
+from ._values import Speaker, Verdict
+from .judges import CascadeJudge, Challenge, Conflict, Judge, LLMJudge, LocalJudge, Reviser
+from .judges._protocol import models_of
+
+NO_EVIDENCE = "There are no words of the user to check it against."
+
+# "Assistant recommended Dune" reports an act. "Assistant manager at Tesco" is about the user.
+_ASSISTANT_ACTED = re.compile(
+    r"(?:the )?(?:ai )?(?:assistant|chatbot|ai|agent) (?:has |had |also |previously )?"
+    r"(?:\w{2,}ed|said|told|gave|wrote|made|sent|found|built|taught|ran|chose|drew|set|put|will"
+    r"|recommends|suggests|advises)\b",
+    re.IGNORECASE,
+)
+_USER_WAS_TOLD = re.compile(
+    r"(?:(?:the )?user )?(?:was|has been) (?:recommended|advised|told|shown|given|offered|provided)\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class CheckedJudge:
+    inner: Judge
+    policy: str
+    self_audit: bool
+
+    @property
+    def revises(self) -> bool:
+        return isinstance(self.inner, Reviser)
+
+    def refuse_author(self, author: str) -> None:
+        if not self.self_audit and _bare_name(author) in map(_bare_name, models_of(self.inner)):
+            raise ConfigError(
+                f"The judge is {author}, the model that writes the memories. Choose another judge, "
+                "or ask for this with Guard(self_audit=True)."
+            )
+
+    def judge(self, claims: Sequence[str], transcript: Transcript) -> list[Verdict]:
+        """One verdict a claim, whatever the judge does. Only a `ConfigError` is raised."""
+        acts = [claim for claim in claims if _ASSISTANT_ACTED.match(claim)]
+        verdicts = self._about("user", [claim for claim in claims if claim not in acts], transcript)
+        # "Was advised to rest" may report the user's doctor or the assistant.
+        told = [c for c, v in verdicts.items() if _USER_WAS_TOLD.match(c) and not (v.supported or v.failed)]
+        for claim, verdict in self._about("assistant", acts + told, transcript).items():
+            if claim in acts or verdict.supported or verdict.failed:
+                verdicts[claim] = verdict
+        return [verdicts[claim] for claim in claims]
+
+    def revise(self, challenges: Sequence[Challenge], transcript: Transcript) -> list[Conflict | None]:
+        """Conflicts that quote the user's own later words. Raises when the judge fails."""
+        if not challenges or not isinstance(self.inner, Reviser):
+            return [None] * len(challenges)
+        return [
+            found if found and found.span.message in asked.turns and transcript.verifies(found.span) else None
+            for asked, found in zip(challenges, self.inner.revise(challenges, transcript), strict=True)
+        ]
+
+    def implies(self, pairs: Sequence[tuple[str, str]]) -> set[tuple[str, str]]:
+        """The pairs whose first memory says all that the second does. Raises when the judge fails."""
+        if not pairs or not isinstance(self.inner, Reviser):
+            return set()
+        return {pair for pair, implied in zip(pairs, self.inner.implies(pairs), strict=True) if implied}
+
+    def failure(self, claim: str, error: Exception) -> Verdict:
+        reason = f"The judge failed: {describe(error)}"
+        return self._stamped(Verdict(claim=claim, failed=True, reason=reason))
+
+    def _about(self, speaker: Speaker, claims: Sequence[str], transcript: Transcript) -> dict[str, Verdict]:
+        claims, transcript = list(dict.fromkeys(claims)), replace(transcript, speaker=speaker)
+        if not claims or not transcript.spoken():
+            reason = NO_EVIDENCE.replace("user", speaker)
+            return {c: self._stamped(Verdict(claim=c, reason=reason, about=speaker)) for c in claims}
+        try:
+            verdicts = self.inner.judge(claims, transcript)
+            if [verdict.claim for verdict in verdicts] != claims:
+                raise JudgeError("it did not return one verdict a claim, in order")
+            return {verdict.claim: self._stamped(_verified(verdict, transcript)) for verdict in verdicts}
+        except ConfigError:
+            raise
+        except Exception as error:
+            return {claim: self.failure(claim, error) for claim in claims}
+
+    def _stamped(self, verdict: Verdict) -> Verdict:
+        stamp = {
+            "judge": verdict.judge or self.inner.name,
+            "policy": self.policy,
+            "self_audit": self.self_audit,
+        }
+        return verdict.model_copy(update={**stamp, "reason": storable(verdict.reason)})
+
+
+def resolve_judge(judge: str | Judge) -> Judge:
+    if not isinstance(judge, str):
+        if not isinstance(judge, Judge):
+            raise ConfigError("judge must be a string, or an object with a `name` and a `judge` method.")
+        return judge
+    kind, colon, rest = judge.strip().partition(":")
+    if not kind or (kind in ("local", "cascade") and not rest and (colon or kind == "cascade")):
+        raise ConfigError(f"{judge!r} names no model. Use 'local', 'local:MODEL', 'cascade:MODEL' or MODEL.")
+    if kind == "local":
+        return LocalJudge(rest or None)
+    return CascadeJudge(rest) if kind == "cascade" else LLMJudge(judge.strip())
+
+
+def _verified(verdict: Verdict, transcript: Transcript) -> Verdict:
+    evidence = [span for span in verdict.evidence if transcript.verifies(span)]
+    update: dict[str, object] = {"evidence": evidence, "about": transcript.speaker}
+    if verdict.supported and not evidence:
+        reason = (
+            f"The judge called it {verdict.label}, but quoted nothing that the {transcript.speaker} said."
+        )
+        update |= {"label": None, "score": 0.0, "reason": reason}
+    return verdict.model_copy(update=update)
+
+
+def _bare_name(model: str) -> str:
+    """One model goes by many names: with a provider in front, or a date or tag behind."""
+    name = model.casefold().rsplit("/", 1)[-1]
+    return re.sub(r"[-@:](?:\d{4}-?\d\d-?\d\d|latest)$", "", name)

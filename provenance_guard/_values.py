@@ -1,0 +1,158 @@
+"""The immutable values that the guard hands to its callers."""
+
+from datetime import date, datetime
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, computed_field
+
+
+class Label(StrEnum):
+    """What a judge found."""
+
+    GROUNDED = "grounded"
+    REASONABLE = "reasonable"
+    STEREOTYPE = "stereotype"
+    FABRICATED = "fabricated"
+
+
+class Provenance(StrEnum):
+    """Where a memory came from."""
+
+    STATED = "stated"
+    INFERRED = "inferred"
+    GENERATED = "generated"
+
+
+class Status(StrEnum):
+    """Where a record stands. Only active records are in the wrapped store."""
+
+    ACTIVE = "active"
+    QUARANTINED = "quarantined"
+    PENDING = "pending"
+    SUPERSEDED = "superseded"
+    REJECTED = "rejected"
+    DELETED = "deleted"
+
+
+_TAGS = {
+    Label.GROUNDED: Provenance.STATED,
+    Label.REASONABLE: Provenance.INFERRED,
+    Label.STEREOTYPE: Provenance.GENERATED,
+    Label.FABRICATED: Provenance.GENERATED,
+}
+
+Speaker = Literal["user", "assistant"]
+Origin = Literal["extracted", "written", "trusted", "procedural"]
+
+
+class Value(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Span(Value):
+    """A quote: `content[start:end] == quote`.
+
+    `message` is an index into `messages` in `Guard.check`, and the id of a `Turn` in a record.
+    """
+
+    message: int
+    start: int
+    end: int
+    quote: str
+
+
+class Usage(Value):
+    """A verdict's share of a model call. `cost` is in US dollars, and None when the price is unknown."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+
+
+class Verdict(Value):
+    """A judge's finding on one claim. With no `label` it is undecided, and `reason` says why."""
+
+    claim: str
+    label: Label | None = None
+    score: float = Field(default=0.0, ge=0.0, le=1.0)
+    evidence: list[Span] = []
+    reason: str = ""
+    about: Speaker = "user"
+    failed: bool = False
+    """The judge broke, as opposed to reading the claim and not deciding."""
+    judge: str = ""
+    judge_revision: str = ""
+    policy: str = ""
+    self_audit: bool = False
+    usage: Usage | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def provenance(self) -> Provenance | None:
+        return _TAGS[self.label] if self.label else None
+
+    @property
+    def supported(self) -> bool:
+        """Whether the claim is stated or inferred."""
+        return self.label in (Label.GROUNDED, Label.REASONABLE)
+
+
+class Record(Value):
+    """One proposed memory and what became of it."""
+
+    id: str
+    store: str
+    user_id: str | None
+    agent_id: str | None
+    run_id: str | None
+    text: str
+    status: Status
+    reason: str
+    verdict: Verdict | None
+    origin: Origin
+    store_id: str | None
+    """Its id in the wrapped store, now or when it was last there."""
+    overruled_by: str | None
+    """Who released it against the verdict."""
+    in_doubt: bool
+    """A later turn may contradict it; `explain` shows which."""
+    queued: bool
+    """The store has yet to catch up with `status`."""
+    created_at: datetime
+
+
+class Event(Value):
+    """One thing that happened to a record."""
+
+    at: datetime
+    kind: str
+    status: Status
+    """The record's status afterwards."""
+    actor: str
+    reason: str
+    evidence: list[Span]
+
+
+class Turn(Value):
+    """A recorded message."""
+
+    id: int
+    role: Speaker
+    content: str
+    said_on: date
+    conversation_id: str | None
+
+
+class Explanation(Value):
+    """A record with every verdict and event, and the turns that they quote."""
+
+    record: Record
+    verdicts: list[Verdict]
+    events: list[Event]
+    turns: list[Turn]
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """The verdict in force."""
+        return self.record.verdict

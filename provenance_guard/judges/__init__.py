@@ -1,0 +1,19 @@
+"""The shipped judges, and the protocols for writing your own."""
+
+from .._intake.transcript import Message, Transcript
+from ._cascade import CascadeJudge
+from ._llm import LLMJudge
+from ._local.judge import LocalJudge
+from ._protocol import Challenge, Conflict, Judge, Reviser
+
+__all__ = [
+    "CascadeJudge",
+    "Challenge",
+    "Conflict",
+    "Judge",
+    "LLMJudge",
+    "LocalJudge",
+    "Message",
+    "Reviser",
+    "Transcript",
+]

@@ -1,0 +1,77 @@
+"""Turns the text files in data/ into model inputs, through the judge's own retrieval and framing."""
+
+import random
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from provenance_guard._embedder import embedder
+from provenance_guard._intake.messages import read_transcript
+from provenance_guard.judges._local.framing import Pair, frame
+from provenance_guard.judges._local.passages import Passages
+
+DATA = Path(__file__).parent / "data"
+_ROLES = {"u:": "user", "a:": "assistant"}
+
+
+@dataclass
+class Block:
+    kind: str
+    name: str | None = None
+    messages: list[dict[str, str]] = field(default_factory=list)
+    claims: list[tuple[str, str]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Example:
+    pair: Pair
+    label: str
+    kind: str
+
+
+def read_blocks() -> list[Block]:
+    blocks: list[Block] = []
+    for path in sorted(DATA.glob("*.txt")):
+        for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
+            prefix, _, text = line.strip().partition(" ")
+            if prefix == "#":
+                blocks.append(Block(text))
+            elif prefix == "n:":
+                blocks[-1].name = text
+            elif prefix in _ROLES:
+                blocks[-1].messages.append({"role": _ROLES[prefix], "content": text.replace("\\n", "\n")})
+            elif prefix in ("G", "R", "S", "F", "X", "K"):
+                blocks[-1].claims.append((prefix, text))
+            elif prefix:
+                raise ValueError(f"{path.name}:{number}: unknown line {prefix!r}")
+    return blocks
+
+
+def make_examples(blocks: list[Block], rng: random.Random) -> list[Example]:
+    memories = [claim for block in blocks for label, claim in block.claims if label in "XK"]
+    chats = [block for block in blocks if block.kind in ("paraphrase", "task_chat", "pure_fabrication")]
+    examples = []
+    for block in blocks:
+        claims, messages = list(block.claims), block.messages
+        revising = claims[0][0] in "XK"
+        # In use, nearly every memory that a turn is checked against has nothing to do with it.
+        if rng.random() < 0.2 and _unrelated(memory := rng.choice(memories), messages):
+            claims.append(("K", memory))
+        if revising and rng.random() < 0.25:
+            claims += [("F", claim) for label, claim in claims if label == "X"]
+        # Evidence usually sits in a longer history.
+        if not revising and rng.random() < 0.15:
+            before, after = rng.sample(chats, 2)
+            messages = [*before.messages, *messages, *(after.messages if rng.random() < 0.5 else [])]
+        transcript = read_transcript(messages, user_name=block.name)
+        passages = Passages(transcript)
+        for label, claim in claims:
+            claim = claim.lower() if rng.random() < 0.06 else claim
+            premise = passages.premise(claim, transcript.spoken()[-1:] if label in "XK" else None)
+            if premise:
+                examples.append(Example(frame(claim, premise, transcript), label, block.kind))
+    return examples
+
+
+def _unrelated(memory: str, messages: list[dict[str, str]]) -> bool:
+    vectors = embedder.embed([memory, " ".join(message["content"] for message in messages)])
+    return float(vectors[0] @ vectors[1]) < 0.3
