@@ -1,0 +1,109 @@
+"""The values that pass between the guard and an integration, and what the guard asks of a store."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from ._errors import InputError
+from ._values import Origin, Record
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Whose memory it is. Evidence is kept by user, else by agent, else by run."""
+
+    user_id: str | None = None
+    agent_id: str | None = None
+    run_id: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            object.__setattr__(self, name, None if value is None else str(value).strip() or None)
+        if not self.ids:
+            raise InputError("A user_id, agent_id or run_id is needed.")
+
+    @property
+    def ids(self) -> dict[str, str]:
+        """The ids that are set."""
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    @property
+    def owner(self) -> str:
+        name, value = next(iter(self.ids.items()))
+        return f"{name.removesuffix('_id')}:{value}"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A memory that someone wants stored."""
+
+    text: str
+    origin: Origin = "written"
+    """`extracted` and `written` are judged, and an extracted repeat is never stored twice."""
+    payload: Mapping[str, Any] = field(default_factory=dict)
+    """JSON that the backend needs to write it, now or after a release. No config, no keys."""
+    store_id: str | None = None
+    """Set when the write replaces what is at this id."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A record as a backend gets it."""
+
+    record: Record
+    payload: Mapping[str, Any]
+    retried: bool
+    """An earlier attempt may have reached the store without the ledger learning of it."""
+
+    @property
+    def tags(self) -> dict[str, str | bool]:
+        """Flat provenance metadata, for stores that keep some beside each memory."""
+        record, verdict = self.record, self.record.verdict
+        unlabelled = "trusted" if record.origin == "trusted" else "unjudged"
+        return {
+            "provenance_record": record.id,
+            "provenance_tag": verdict.provenance.value if verdict and verdict.provenance else unlabelled,
+            "provenance_quote": verdict.evidence[0].quote[:500] if verdict and verdict.evidence else "",
+            "provenance_about": verdict.about if verdict else "user",
+            "provenance_released": record.overruled_by is not None,
+        }
+
+
+@dataclass(frozen=True)
+class Written:
+    store_id: str
+    changed: bool = True
+    """False when the store had this text already."""
+
+
+class StoreBackend(Protocol):
+    """Makes a store follow the ledger. Both methods are idempotent, and raise when they fail."""
+
+    def write(self, entry: Entry) -> Written:
+        """Makes the store hold the record: at its `store_id` if the store has that, else anew."""
+        ...
+
+    def remove(self, entry: Entry) -> None:
+        """Makes the store not hold the record, and leaves alone whatever has taken its place."""
+        ...
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one call."""
+
+    records: list[Record]
+    """One for each candidate. A repeat gives the record that it repeats."""
+    stored: list[Record]
+    """What the store gained, including held claims that the user has now stated."""
+    held: list[Record]
+    superseded: list[Record]
+
+    def as_json(self) -> dict[str, list[dict[str, str]]]:
+        """The `held` and `superseded` lists of a wrapper's reply."""
+        return {
+            name: [
+                {"id": r.id, "memory": r.text, "status": r.status.value, "reason": r.reason} for r in records
+            ]
+            for name, records in (("held", self.held), ("superseded", self.superseded))
+        }

@@ -1,0 +1,152 @@
+"""Changes to records, each with its event, and the public views of them."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from datetime import timedelta
+
+from sqlmodel import Session, col, select
+
+from .._errors import InputError
+from .._values import Event, Explanation, Record, Span, Status, Turn, Verdict
+from .tables import AliasRow, Closure, EventRow, RecordRow, TurnRow, VerdictRow
+
+GUARD = "guard"
+CLOSED = (Status.SUPERSEDED, Status.REJECTED, Status.DELETED)
+HELD = (Status.QUARANTINED, Status.PENDING)
+
+_CLOSES_AS = {
+    Closure.TURN: Status.SUPERSEDED,
+    Closure.OVERWRITE: Status.SUPERSEDED,
+    Closure.REJECTION: Status.REJECTED,
+    Closure.DELETION: Status.DELETED,
+}
+_SHORTEST_PREFIX = 6
+
+
+def text_digest(text: str) -> str:
+    """Equal for texts that differ only in case, spacing, a final stop or a leading "User"."""
+    plain = re.sub(r"^(?:the )?user ", "", " ".join(text.casefold().split()).rstrip(".!"))
+    return hashlib.sha256(plain.encode()).hexdigest()[:32]
+
+
+def note(
+    session: Session,
+    row: RecordRow,
+    kind: str,
+    reason: str,
+    *,
+    actor: str = GUARD,
+    evidence: Sequence[Span] = (),
+) -> None:
+    spans = [span.model_dump() for span in evidence]
+    session.add(
+        EventRow(record_id=row.id, kind=kind, status=row.status, actor=actor, reason=reason, evidence=spans)
+    )
+
+
+def move(
+    session: Session,
+    row: RecordRow,
+    status: Status,
+    kind: str,
+    reason: str,
+    *,
+    actor: str = GUARD,
+    evidence: Sequence[Span] = (),
+) -> None:
+    """Every change of status goes through here: it writes the event and queues the store's part."""
+    row.to_sync = row.to_sync or row.in_store or status == Status.ACTIVE
+    row.status, row.reason, row.in_doubt, row.failures = status, reason, False, 0
+    if status not in CLOSED:
+        row.closure = row.closed_by = row.restores_to = None
+    note(session, row, kind, reason, actor=actor, evidence=evidence)
+
+
+def close(
+    session: Session,
+    row: RecordRow,
+    closure: Closure,
+    reason: str,
+    *,
+    last_turn: int,
+    actor: str = GUARD,
+    evidence: Sequence[Span] = (),
+) -> None:
+    """Takes a record out of use until the user says it again after `last_turn`."""
+    if row.status not in CLOSED:
+        accepted = row.status == Status.PENDING and row.to_sync
+        row.restores_to = Status.ACTIVE if accepted else row.status
+    row.closure, row.said_turn, row.to_judge = closure, last_turn, False
+    status = _CLOSES_AS[closure]
+    move(session, row, status, status.value, reason, actor=actor, evidence=evidence)
+
+
+def add_verdict(session: Session, row: RecordRow, verdict: Verdict, basis: str) -> int:
+    fields = verdict.model_dump(mode="json", exclude={"claim", "provenance", "usage"})
+    usage = verdict.usage.model_dump() if verdict.usage else {}
+    added = VerdictRow(record_id=row.id, basis=basis, **fields, **usage)
+    session.add(added)
+    session.flush()
+    return added.id
+
+
+def verdict_of(session: Session, row: RecordRow) -> Verdict | None:
+    """The verdict in force."""
+    found = session.get(VerdictRow, row.verdict_id) if row.verdict_id else None
+    return found and as_verdict(found, row.text)
+
+
+def as_verdict(row: VerdictRow, claim: str) -> Verdict:
+    fields = row.model_dump()
+    return Verdict.model_validate(
+        {**fields, "claim": claim, "usage": None if row.input_tokens is None else fields}
+    )
+
+
+def as_record(session: Session, row: RecordRow) -> Record:
+    given = {"verdict": verdict_of(session, row), "queued": row.to_sync}
+    return Record.model_validate(
+        {name: getattr(row, name) for name in Record.model_fields.keys() - given} | given
+    )
+
+
+def find(session: Session, id: str) -> RecordRow:
+    """By a record's id, any id it has had in a store, or the start of a record's id."""
+    aliased = select(AliasRow.record_id).where(AliasRow.alias == id)
+    for condition in (RecordRow.id == id, col(RecordRow.id).in_(aliased)):
+        if rows := session.exec(select(RecordRow).where(condition)).all():
+            # After an update, one store id has belonged to several records.
+            return max(rows, key=lambda row: (row.in_store, row.closure != Closure.OVERWRITE, row.number))
+    if len(id) >= _SHORTEST_PREFIX:
+        rows = session.exec(select(RecordRow).where(col(RecordRow.id).between(id, f"{id}g")).limit(2)).all()
+        if len(rows) == 1:
+            return rows[0]
+        if rows:
+            raise InputError(f"Several records' ids start with {id!r}. Give more of it.")
+    raise InputError(f"No record has the id {id[:80]!r}. Memories from before the guard have none.")
+
+
+def explain(session: Session, row: RecordRow) -> Explanation:
+    verdict_rows = session.exec(
+        select(VerdictRow).where(VerdictRow.record_id == row.id).order_by(col(VerdictRow.id))
+    )
+    verdicts = [as_verdict(found, row.text) for found in verdict_rows]
+    event_rows = session.exec(select(EventRow).where(EventRow.record_id == row.id).order_by(col(EventRow.id)))
+    events = [Event.model_validate(event.model_dump()) for event in event_rows]
+    quoted = {
+        span.message
+        for spans in (*(v.evidence for v in verdicts), *(e.evidence for e in events))
+        for span in spans
+    }
+    turns = [
+        Turn.model_validate(
+            turn.model_dump(include={"id", "role", "content"})
+            | {
+                "said_on": (turn.said_at + timedelta(seconds=turn.utc_offset)).date(),
+                "conversation_id": turn.conversation or None,
+            }
+        )
+        for turn in session.exec(select(TurnRow).where(col(TurnRow.id).in_(quoted)).order_by(col(TurnRow.id)))
+    ]
+    return Explanation(record=as_record(session, row), verdicts=verdicts, events=events, turns=turns)

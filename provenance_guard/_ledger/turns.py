@@ -1,0 +1,174 @@
+"""Records turns, and reads them back as transcripts."""
+
+import hashlib
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta, timezone
+from typing import Any, TypeVar, cast
+
+from sqlmodel import Session, col, func, select
+
+from .._intake.alignment import Incoming, Known, align
+from .._intake.recalled import lines_of
+from .._intake.transcript import Message, Role, Transcript
+from .._values import Span
+from .records import text_digest
+from .tables import RecordRow, TurnRow
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Recorded turns as a judge reads them."""
+
+    transcript: Transcript
+    rows: Sequence[TurnRow]
+
+    def in_ledger(self, span: Span) -> Span:
+        """The span with its turn's id in place of its index."""
+        return span.model_copy(update={"message": self.rows[span.message].id})
+
+
+@dataclass(frozen=True)
+class Turns:
+    """One user's turns in one store."""
+
+    session: Session
+    store: str
+    owner: str
+
+    @property
+    def mine(self) -> tuple[Any, ...]:
+        return TurnRow.store == self.store, TurnRow.owner == self.owner, ~col(TurnRow.forgotten)
+
+    def record(self, transcript: Transcript, conversation: str) -> int:
+        """Adds the turns that are new, and returns how many of them are the user's.
+
+        System and tool messages are never evidence, so they are not kept.
+        """
+        messages = [m for m in transcript.messages if m.role in ("user", "assistant") and m.content.strip()]
+        incoming = [Incoming(_digest(message), message.id, message.role == "user") for message in messages]
+        here = (*self.mine, TurnRow.conversation == conversation)
+        last_id = self.session.exec(
+            select(TurnRow.id).where(*here).order_by(col(TurnRow.id).desc()).limit(1)
+        ).first()
+        columns = select(TurnRow.id, TurnRow.parent_id, TurnRow.digest, TurnRow.message_id)
+        known = [
+            Known(*row)
+            for digests in chunks(list({message.digest for message in incoming}))
+            for row in self.session.exec(columns.where(*here, col(TurnRow.digest).in_(digests)))
+        ]
+        chain: list[TurnRow | int | None] = [last_id]
+        for message, seen, match in zip(messages, incoming, align(incoming, known, last_id), strict=True):
+            chain.append(match or self._row(message, seen.digest, conversation, transcript.user_name))
+        added = [row for row in chain if isinstance(row, TurnRow)]
+        self.session.add_all(added)
+        self.session.flush()
+        for parent, row in zip(chain, chain[1:], strict=False):
+            if isinstance(row, TurnRow):
+                row.parent_id = parent.id if isinstance(parent, TurnRow) else parent
+        return sum(row.role == "user" for row in added)
+
+    def latest(self, count: int) -> list[TurnRow]:
+        return list(
+            self.session.exec(select(TurnRow).where(*self.mine).order_by(col(TurnRow.id).desc()).limit(count))
+        )
+
+    def last_id(self) -> int:
+        return self.session.exec(select(func.max(TurnRow.id)).where(*self.mine[:2])).one() or 0
+
+    def by_id(self, ids: Collection[int]) -> list[TurnRow]:
+        return self._where_in(TurnRow.id, ids)
+
+    def replies_to(self, ids: Collection[int]) -> list[TurnRow]:
+        return self._where_in(TurnRow.parent_id, ids)
+
+    def excerpt(self, rows: Iterable[TurnRow]) -> Excerpt:
+        """The turns in the order they were said, each of the user's right after what it answers."""
+        by_id = {row.id: row for row in rows}
+        asked = {row.parent_id for row in by_id.values() if row.role == "user" and row.parent_id}
+        by_id |= {row.id: row for row in self.by_id(asked - by_id.keys()) if row.role == "assistant"}
+        ordered: list[TurnRow] = []
+        for row in sorted(by_id.values(), key=lambda row: (row.said_at, row.id)):
+            prompt = by_id.get(row.parent_id or 0)
+            if row.role == "user":
+                ordered += [prompt, row] if prompt and prompt.role == "assistant" else [row]
+            elif row.id not in asked:
+                ordered.append(row)
+        messages = tuple(
+            replace(message_of(row), follows=place > 0 and row.parent_id == ordered[place - 1].id)
+            for place, row in enumerate(ordered)
+        )
+        name = next((row.user_name for row in reversed(ordered) if row.user_name), None)
+        return Excerpt(Transcript(messages, name, cache_key=self.cache_key), ordered)
+
+    @property
+    def cache_key(self) -> str:
+        return f"{self.store}\n{self.owner}"
+
+    def _where_in(self, column: Any, ids: Collection[int]) -> list[TurnRow]:
+        # Ownership is checked here, not in SQL, where it would tempt SQLite to walk the user's whole index.
+        rows = (
+            r
+            for some in chunks(list(ids))
+            for r in self.session.exec(select(TurnRow).where(column.in_(some)))
+        )
+        return [
+            row for row in rows if (row.store, row.owner, row.forgotten) == (self.store, self.owner, False)
+        ]
+
+    def _row(self, message: Message, digest: str, conversation: str, name: str | None) -> TurnRow:
+        return TurnRow(
+            store=self.store,
+            owner=self.owner,
+            conversation=conversation,
+            message_id=message.id,
+            role=message.role,
+            content=message.content,
+            digest=digest,
+            recalled=[list(part) for part in sorted({*message.recalled, *self._pasted(message)})],
+            user_name=name,
+            said_at=message.said_at,
+            utc_offset=int((message.said_at.utcoffset() or timedelta()).total_seconds()),
+            to_revise=message.role == "user",
+        )
+
+    def _pasted(self, message: Message) -> list[tuple[int, int]]:
+        """Lines of a user turn that are memories the store has held, however the app laid them out."""
+        lines = lines_of(message.content) if message.role == "user" else {}
+        # A memory in the first person may be the user's own sentence, and they may say it again.
+        digests = {part: text_digest(text) for part, text in lines.items() if not _first_person(text)}
+        stored = select(RecordRow.digest).where(
+            RecordRow.store == self.store, RecordRow.owner == self.owner, col(RecordRow.store_id).is_not(None)
+        )
+        found = {
+            digest
+            for some in chunks(list(set(digests.values())))
+            for digest in self.session.exec(stored.where(col(RecordRow.digest).in_(some)))
+        }
+        return [part for part, digest in digests.items() if digest in found]
+
+
+def message_of(row: TurnRow) -> Message:
+    return Message(
+        role=cast(Role, row.role),
+        content=row.content,
+        said_at=row.said_at.astimezone(timezone(timedelta(seconds=row.utc_offset))),
+        id=row.message_id,
+        recalled=tuple((start, end) for start, end in row.recalled),
+    )
+
+
+def chunks(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    """Pieces that fit any database's limit on parameters."""
+    return (items[start : start + 500] for start in range(0, len(items), 500))
+
+
+def _digest(message: Message) -> str:
+    # Recalled blocks are left out: apps attach them to the newest turn only, so they differ on a resend.
+    return hashlib.sha256(f"{message.role}:{' '.join(message.own_words().split())}".encode()).hexdigest()[:32]
+
+
+def _first_person(text: str) -> bool:
+    return bool({"i", "i'm", "i’m", "my", "we", "our"} & set(text.lower().split()))

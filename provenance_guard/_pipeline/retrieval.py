@@ -1,0 +1,151 @@
+"""Finds the turns and records that bear on a text, at a cost that hardly grows with the history."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from sqlmodel import col, select
+
+from .._embedder import DIMENSIONS, Vectors, embedder
+from .._ledger.tables import RecordRow, TurnRow
+from .._ledger.turns import Excerpt, Turns, chunks, message_of
+from .._values import Status
+
+_FEW = 40
+"""Up to so many turns or records, all are used and nothing is embedded."""
+_RECENT_TURNS = 12
+_TURNS_A_CLAIM = 5
+_RECORDS_A_TEXT = 8
+_CACHED_VECTORS = 150_000
+
+
+class Index:
+    """Vectors of one user's rows, several to a row, in the order of the rows' numbers."""
+
+    def __init__(self) -> None:
+        self.size = self.last = 0
+        self._numbers = np.zeros(0, np.int64)
+        self._vectors = np.zeros((0, DIMENSIONS), np.float32)
+
+    def add(self, number: int, packed: bytes) -> None:
+        vectors = np.frombuffer(packed, "<f2").reshape(-1, DIMENSIONS)
+        end = self.size + len(vectors)
+        if end > len(self._numbers):
+            self._numbers = np.resize(self._numbers, end * 3 // 2)
+            self._vectors = np.resize(self._vectors, (end * 3 // 2, DIMENSIONS))
+        self._numbers[self.size : end], self._vectors[self.size : end] = number, vectors
+        self.size, self.last = end, number
+
+    def nearest(self, vector: Vectors) -> Iterator[int]:
+        """Row numbers, nearest first, and the latest first among equals."""
+        # Not BLAS: its threads keep spinning afterwards, on the cores that the judge needs.
+        scores = np.einsum("ij,j->i", self._vectors[: self.size], vector)
+        scores += np.linspace(0, 1e-3, self.size, dtype=np.float32)
+        seen = set()
+        for place in np.argsort(-scores):
+            if (number := int(self._numbers[place])) not in seen:
+                seen.add(number)
+                yield number
+
+
+class VectorCache:
+    """The indexes of recently active users. The ledger has the vectors, so any index may be dropped."""
+
+    def __init__(self) -> None:
+        self._indexes: OrderedDict[tuple[str, str], Index] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def index(self, table: str, cache_key: str) -> Index:
+        with self._lock:
+            index = self._indexes.pop((table, cache_key), None) or Index()
+            total = sum(other.size for other in self._indexes.values())
+            while total > _CACHED_VECTORS:
+                total -= self._indexes.popitem(last=False)[1].size
+            self._indexes[table, cache_key] = index
+            return index
+
+
+class Retrieval:
+    def __init__(self, turns: Turns, cache: VectorCache) -> None:
+        self._turns, self._session, self._cache = turns, turns.session, cache
+
+    def evidence(self, claims: Sequence[str]) -> Excerpt:
+        """The latest turns, and from further back those nearest each claim, with what came next."""
+        rows = self._turns.latest(_FEW + 1)
+        if len(rows) > _FEW:
+            found = {turn for claim in claims for turn in self.turns_near(claim, _TURNS_A_CLAIM)}
+            replies = self._turns.replies_to(found)
+            follow_ups = self._turns.replies_to([row.id for row in replies if row.role == "assistant"])
+            rows = [*rows[:_RECENT_TURNS], *self._turns.by_id(found), *replies, *follow_ups]
+        return self._turns.excerpt(rows)
+
+    def turns_near(self, text: str, count: int, among: Collection[int] | None = None) -> list[int]:
+        """Ids of the user's turns nearest a text."""
+        mine = (*self._turns.mine, TurnRow.role == "user")
+        index = self._index(TurnRow, col(TurnRow.id), mine, self._passages)
+        nearest = (turn for turn in index.nearest(self._vector(text)) if among is None or turn in among)
+        found: list[int] = []
+        # The index may outlive a reset, so each hit is looked up.
+        while len(found) < count and (some := list(islice(nearest, count))):
+            living = {row.id for row in self._turns.by_id(some)}
+            found += [turn for turn in some if turn in living]
+        return found[:count]
+
+    def records_near(self, texts: Sequence[str], statuses: Collection[Status]) -> list[RecordRow]:
+        """The records of these statuses that may bear on any of the texts."""
+        mine = RecordRow.store == self._turns.store, RecordRow.owner == self._turns.owner
+        few = self._session.exec(select(RecordRow.number).where(*mine).limit(_FEW + 1)).all()
+        if len(few) <= _FEW:
+            return self._records(few, statuses)
+        index = self._index(RecordRow, col(RecordRow.number), mine, lambda row: [row.text])
+        found = {}
+        for text in texts:
+            nearest = list(islice(index.nearest(self._vector(text)), 8 * _RECORDS_A_TEXT))
+            found |= {row.number: row for row in self._records(nearest, statuses, _RECORDS_A_TEXT)}
+        return list(found.values())
+
+    def _records(
+        self, numbers: Sequence[int], statuses: Collection[Status], limit: int | None = None
+    ) -> list[RecordRow]:
+        states = select(RecordRow.number, RecordRow.status).where(col(RecordRow.number).in_(numbers))
+        eligible = {number for number, status in self._session.exec(states) if status in statuses}
+        wanted = [number for number in numbers if number in eligible][:limit]
+        return list(self._session.exec(select(RecordRow).where(col(RecordRow.number).in_(wanted))))
+
+    def _index(
+        self, table: Any, number: Any, mine: Sequence[Any], texts: Callable[[Any], list[str]]
+    ) -> Index:
+        """The cached index, caught up with the ledger. Rows are embedded when first searched."""
+        index = self._cache.index(table.__name__, self._turns.cache_key)
+        news = select(number, table.vectors).where(*mine, number > index.last).order_by(number)
+        for some in chunks(self._session.exec(news).all()):
+            packed = dict(some)
+            if missing := [key for key, vectors in some if vectors is None]:
+                rows = {
+                    key: row
+                    for key, row in self._session.exec(select(number, table).where(number.in_(missing)))
+                }
+                for key, row in rows.items():
+                    packed[key] = embedder.embed(texts(row), self._turns.cache_key).astype("<f2").tobytes()
+                for key, row in rows.items():
+                    row.vectors = packed[key]
+                self._session.commit()
+            for key, vectors in packed.items():
+                index.add(key, vectors)
+        return index
+
+    def _passages(self, row: TurnRow) -> list[str]:
+        texts = [row.content[start:end] for start, end in message_of(row).sentences()]
+        # "Two" can only be found together with "How many children do you have?".
+        if texts and len(row.content) <= 120 and row.parent_id:
+            prompt = self._session.get(TurnRow, row.parent_id)
+            if prompt and prompt.role == "assistant":
+                texts.append(f"{prompt.content[-200:]} {texts[0]}")
+        return texts
+
+    def _vector(self, text: str) -> Vectors:
+        vector: Vectors = embedder.embed([text], self._turns.cache_key)[0]
+        return vector

@@ -1,0 +1,63 @@
+"""The order of the steps."""
+
+import logging
+from collections.abc import Callable, Sequence
+
+from .._ledger.tables import RecordRow
+from .._values import Status
+from . import revision
+from .admission import admit
+from .sync import sync
+from .work import AUTOMATIC_ATTEMPTS, Work, is_set
+
+logger = logging.getLogger("provenance_guard")
+
+_BACKLOG_A_WRITE = 25
+
+
+def run(work: Work, proposed: Sequence[RecordRow], before_sync: Callable[[], None] = lambda: None) -> None:
+    """Takes a call's records to the store, then catches up on the user's backlog and revises."""
+    work.session.commit()
+    rows = list({row.id: row for row in proposed if row.to_judge}.values())
+    admit(work, rows)
+    before_sync()
+    sync(work)
+    # The replacement is stored first. If it could not be, the turns stay due for the next write or retry.
+    if any(row.failures for row in proposed):
+        return
+    if work.turns.last_id():
+        due = work.records(
+            is_set(RecordRow.to_judge), RecordRow.failures < AUTOMATIC_ATTEMPTS, limit=_BACKLOG_A_WRITE
+        )
+        backlog = [row for row in due if all(row is not done for done in rows)]
+        admit(work, backlog)
+        _revise(work, judged=[*rows, *backlog])
+
+
+def retry(work: Work) -> list[RecordRow]:
+    """Tries again everything unfinished, however often it has failed. Returns the records concerned."""
+    due = work.records(
+        is_set(RecordRow.to_judge) | (RecordRow.status == Status.PENDING) | is_set(RecordRow.to_sync)
+    )
+    for row in due:
+        row.failures = 0
+    work.session.commit()
+    rows = [row for row in due if row.to_judge or not row.to_sync]
+    admit(work, rows, afresh=True)
+    sync(work)
+    if not any(row.failures for row in due):
+        _revise(work, judged=rows)
+    return [work.merged.get(row.id, row) for row in due]
+
+
+def _revise(work: Work, judged: Sequence[RecordRow]) -> None:
+    turns = revision.new_turns(work)
+    done = {row.id for row in judged}
+    try:
+        admit(work, [row for row in revision.perhaps_restated(work, turns) if row.id not in done])
+        sync(work)
+        revision.revise(work, turns)
+    except Exception as error:
+        work.session.rollback()
+        logger.warning("Revision failed with %s; the next write or retry does it.", type(error).__name__)
+    sync(work)

@@ -1,0 +1,7 @@
+"""For writing an integration: put a `Gate` in front of a store's writes, and give it a `StoreBackend`."""
+
+from .._backend import Candidate, Entry, Outcome, Scope, StoreBackend, Written
+from .._intake.messages import read_transcript
+from ._gate import Gate
+
+__all__ = ["Candidate", "Entry", "Gate", "Outcome", "Scope", "StoreBackend", "Written", "read_transcript"]

@@ -1,0 +1,199 @@
+"""The guard as one wrapped store sees it."""
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+from sqlmodel import col, select, update
+
+from .._backend import Candidate, Outcome, Scope, StoreBackend
+from .._errors import NoEvidenceWarning
+from .._intake.messages import read_claims
+from .._intake.transcript import Transcript
+from .._judging import NO_EVIDENCE
+from .._ledger import records
+from .._ledger.tables import Closure, RecordRow, TurnRow
+from .._pipeline.proposal import propose
+from .._pipeline.run import run
+from .._pipeline.sync import sync
+from .._pipeline.work import AUTOMATIC_ATTEMPTS, Services, Work, is_set
+from .._values import Record, Status
+
+
+class Gate:
+    """Made by `Guard.attach`. Its methods block, and are safe to call from many threads and processes."""
+
+    def __init__(self, services: Services, name: str, backend: StoreBackend, evidence_hint: str) -> None:
+        self.name = name
+        self._services, self._backend = services, backend
+        self._evidence_hint: str | None = evidence_hint
+
+    def submit(
+        self,
+        scope: Scope,
+        candidates: Sequence[Candidate] = (),
+        transcript: Transcript | None = None,
+        *,
+        conversation_id: str | None = None,
+        writer: str | None = None,
+        before_write: Callable[[list[Record]], None] | None = None,
+    ) -> Outcome:
+        """Records the turns, judges the candidates, stores the accepted ones and revises.
+
+        `writer` is as in `deleting`. `before_write` gets each candidate's judged record, and lets a store
+        make all its changes in one write; the backend then finds them done.
+        """
+        texts = read_claims([candidate.text for candidate in candidates])
+        with self._work(scope.owner) as work:
+            work.writer = writer
+            resent = transcript is not None and not self._record(work, scope, transcript, conversation_id)
+            rows = [
+                propose(work, scope, replace(candidate, text=text), resent=resent)
+                for candidate, text in zip(candidates, texts, strict=True)
+            ]
+            ids = [row.id for row in rows]
+
+            def current() -> list[Record]:
+                pairs = zip(ids, rows, strict=True)
+                return [records.as_record(work.session, work.merged.get(id, row)) for id, row in pairs]
+
+            run(work, rows, lambda: before_write(current()) if before_write else None)
+            outcome = _outcome(work, current())
+        self._catch_up()
+        self._warn_once(outcome)
+        return outcome
+
+    def record(self, scope: Scope, transcript: Transcript, *, conversation_id: str | None = None) -> None:
+        """Only records the turns. The next `submit` for this user revises with them."""
+        with self._work(scope.owner) as work:
+            self._record(work, scope, transcript, conversation_id)
+
+    def stored(self, store_id: str, *, prefix: bool = False) -> list[Record]:
+        """The records that the store holds at an id, or at all ids that start with it."""
+        with self._services.database.session() as session:
+            rows = session.exec(select(RecordRow).where(*self._at(store_id, prefix))).all()
+            return [records.as_record(session, row) for row in rows if row.in_store]
+
+    def amend(self, store_id: str, change: Callable[[Mapping[str, Any]], Mapping[str, Any]]) -> None:
+        """Updates the payload of what is stored at an id, so that a restore brings back the latest."""
+        for owner in self._owners(*self._at(store_id, False)):
+            with self._work(owner) as work:
+                for row in work.records(RecordRow.store_id == store_id, col(RecordRow.in_store)):
+                    row.payload = to_jsonable_python(change(row.payload), fallback=str)
+
+    @contextmanager
+    def locked(self, scope: Scope) -> Iterator[None]:
+        """Keeps the user's other writes out, for a store that must read before it submits."""
+        with self._services.database.locked(self.name, scope.owner):
+            yield
+
+    @contextmanager
+    def deleting(
+        self, what: Scope | str, *, prefix: bool = False, writer: str | None = None
+    ) -> Iterator[None]:
+        """Wrap it round the store's own delete of a scope or an id. Held writes to them are deleted too.
+
+        The same `writer` may put a deleted text back at an id; anyone else needs a new user turn.
+        """
+        if isinstance(what, Scope):
+            conditions = [getattr(RecordRow, name) == value for name, value in what.ids.items()]
+            conditions += [RecordRow.owner == what.owner] if what.user_id else []
+        else:
+            conditions = self._at(what, prefix)
+        owners = self._delete(conditions, writer)
+        with ExitStack() as stack:
+            if len(owners) == 1:
+                stack.enter_context(self._services.database.locked(self.name, owners[0]))
+            yield
+        self._catch_up()
+
+    @contextmanager
+    def resetting(self) -> Iterator[None]:
+        """Wrap it round the store's own reset. Records are deleted, and turns stop being evidence."""
+        self._delete([], None)
+        with self._services.database.session() as session:
+            session.exec(
+                update(TurnRow).where(col(TurnRow.store) == self.name).values(forgotten=True, to_revise=False)
+            )
+            session.exec(update(RecordRow).where(col(RecordRow.store) == self.name).values(closure=None))
+        yield
+        with self._services.database.session() as session:
+            gone = col(RecordRow.store) == self.name, col(RecordRow.status).in_(records.CLOSED)
+            session.exec(update(RecordRow).where(*gone).values(in_store=False, to_sync=False))
+
+    def flush(self) -> None:
+        """Applies every queued change to the store."""
+        for owner in self._owners(is_set(RecordRow.to_sync)):
+            with self._work(owner) as work:
+                sync(work, persist=True)
+
+    def _catch_up(self) -> None:
+        """Applies what other processes have queued. A user who is being worked on is left to that work."""
+        for owner in self._owners(is_set(RecordRow.to_sync), RecordRow.failures < AUTOMATIC_ATTEMPTS):
+            with self._services.database.locked(self.name, owner, wait=False) as free:
+                if free:
+                    with self._work(owner) as work:
+                        sync(work)
+
+    def _delete(self, conditions: Sequence[Any], writer: str | None) -> list[str]:
+        conditions = [*conditions, col(RecordRow.status).not_in(records.CLOSED)]
+        owners = self._owners(*conditions)
+        for owner in owners:
+            with self._work(owner) as work:
+                last_turn = work.turns.last_id()
+                for row in work.records(*conditions):
+                    reason = "Deleted from the store. It returns when the user says it again."
+                    records.close(
+                        work.session, row, Closure.DELETION, reason, last_turn=last_turn, actor="app"
+                    )
+                    row.closed_by = writer
+        return owners
+
+    def _record(self, work: Work, scope: Scope, transcript: Transcript, conversation_id: str | None) -> int:
+        conversation = str(conversation_id if conversation_id is not None else scope.run_id or "")
+        return work.turns.record(transcript, conversation)
+
+    def _at(self, store_id: str, prefix: bool) -> list[Any]:
+        column = col(RecordRow.store_id)
+        return [
+            RecordRow.store == self.name,
+            column.between(store_id, f"{store_id}\U0010ffff") if prefix else column == store_id,
+        ]
+
+    def _owners(self, *conditions: Any) -> list[str]:
+        with self._services.database.session() as session:
+            return sorted(
+                set(session.exec(select(RecordRow.owner).where(RecordRow.store == self.name, *conditions)))
+            )
+
+    def _work(self, owner: str) -> AbstractContextManager[Work]:
+        return self._services.work(self.name, owner, self._backend)
+
+    def _warn_once(self, outcome: Outcome) -> None:
+        if self._evidence_hint and any(record.reason == NO_EVIDENCE for record in outcome.held):
+            hint, self._evidence_hint = self._evidence_hint, None
+            warnings.warn(
+                f"A memory is pending for lack of evidence. {hint}", NoEvidenceWarning, stacklevel=4
+            )
+
+
+def _outcome(work: Work, proposed: list[Record]) -> Outcome:
+    held = {record.id: record for record in proposed if record.status != Status.ACTIVE}
+    order = {record.id: place for place, record in enumerate(proposed)}
+    stored = {
+        r.id: r
+        for r in work.written
+        if r.status == Status.ACTIVE and (r.id in order or r.id in work.admitted)
+    }
+    return Outcome(
+        records=proposed,
+        stored=[
+            records.as_record(work.session, stored[id])
+            for id in sorted(stored, key=lambda id: order.get(id, len(order)))
+        ],
+        held=list(held.values()),
+        superseded=[records.as_record(work.session, row) for row in work.superseded],
+    )
