@@ -77,3 +77,9 @@ class _Embedder:
 
 
 embedder = _Embedder()
+
+
+def embed(texts: Sequence[str]) -> list[list[float]]:
+    """Unit vectors of 384 numbers from the guard's English sentence model, for a store that has no embedder."""
+    vectors: list[list[float]] = embedder.embed(texts).tolist()
+    return vectors

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ._errors import ConfigError, JudgeError, describe
-from ._intake.messages import storable
+from ._intake.messages import MAX_CLAIM_CHARACTERS, storable
 from ._intake.transcript import Transcript
 from ._values import Speaker, Verdict
 from .judges import CascadeJudge, Challenge, Conflict, Judge, LLMJudge, LocalJudge, Reviser
@@ -45,14 +45,16 @@ class CheckedJudge:
 
     def judge(self, claims: Sequence[str], transcript: Transcript) -> list[Verdict]:
         """One verdict a claim, whatever the judge does. Only a `ConfigError` is raised."""
-        acts = [claim for claim in claims if _ASSISTANT_ACTED.match(claim)]
-        verdicts = self._about("user", [claim for claim in claims if claim not in acts], transcript)
+        fitting = [claim for claim in claims if len(claim) <= MAX_CLAIM_CHARACTERS]
+        acts = [claim for claim in fitting if _ASSISTANT_ACTED.match(claim)]
+        verdicts = self._about("user", [claim for claim in fitting if claim not in acts], transcript)
         # "Was advised to rest" may report the user's doctor or the assistant.
         told = [c for c, v in verdicts.items() if _USER_WAS_TOLD.match(c) and not (v.supported or v.failed)]
         for claim, verdict in self._about("assistant", acts + told, transcript).items():
             if claim in acts or verdict.supported or verdict.failed:
                 verdicts[claim] = verdict
-        return [verdicts[claim] for claim in claims]
+        too_long = f"It is longer than the limit of {MAX_CLAIM_CHARACTERS:,} characters."
+        return [verdicts.get(c) or self._stamped(Verdict(claim=c, reason=too_long)) for c in claims]
 
     def revise(self, challenges: Sequence[Challenge], transcript: Transcript) -> list[Conflict | None]:
         """Conflicts that quote the user's own later words. Raises when the judge fails."""

@@ -32,6 +32,8 @@ class Case(BaseModel):
     label: Annotated[Label | None, _lower] = None
     kind: Annotated[str, _lower] = ""
     evidence: list[int] = []
+    group: str | int | None = None
+    """Cases of one group share a conversation, so they are not independent."""
 
     @model_validator(mode="after")
     def _readable(self) -> "Case":

@@ -47,18 +47,21 @@ class ChatModel:
     def ask(
         self,
         instructions: str,
-        data: Mapping[str, object],
+        data: Mapping[str, object] | str,
         schema: type[Reply],
         accept: Callable[[Reply], bool] = lambda _: True,
     ) -> tuple[Reply, Usage]:
-        """Sends `data` as JSON, apart from the instructions, and returns the validated reply.
+        """Sends `data`, a mapping as JSON, apart from the instructions, and returns the validated reply.
 
         Raises `JudgeError` when no attempt gives a reply that fits `schema` and passes `accept`.
         """
         litellm = _litellm()
         messages = [
             {"role": "system", "content": instructions},
-            {"role": "user", "content": json.dumps(data, ensure_ascii=False)},
+            {
+                "role": "user",
+                "content": data if isinstance(data, str) else json.dumps(data, ensure_ascii=False),
+            },
         ]
         spent = Usage()
 

@@ -5,6 +5,7 @@ import json
 import math
 import random
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import torch
@@ -13,7 +14,7 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from examples import Example, make_examples, read_blocks
+from pairs import Example, make_examples, read_blocks
 from provenance_guard._hub import fetch
 from provenance_guard.judges._local.deberta import FIRST_ADAPTED_LAYER, WORD_VECTORS, relative_positions
 from provenance_guard.judges._local.framing import Mark, token_marks
@@ -52,7 +53,9 @@ class Network(nn.Module):
                 self.frozen[name] = weight.bfloat16()
                 if matrix.endswith(("query_proj", "key_proj")):
                     projected = functional.linear(table, weight, self.base[f"{name}.bias"])
-                    self.positions[name] = projected.view(len(table), self.heads, -1).permute(1, 2, 0)
+                    self.positions[name] = (
+                        projected.view(len(table), self.heads, -1).permute(1, 2, 0).bfloat16()
+                    )
                 if layer >= FIRST_ADAPTED_LAYER:
                     self.learned[f"{name}.down"] = torch.randn(RANK, weight.shape[1]) / weight.shape[1] ** 0.5
                     self.learned[f"{name}.up"] = torch.zeros(weight.shape[0], RANK)
@@ -84,7 +87,7 @@ class Network(nn.Module):
         query, key, value, mix, widen, narrow = (f"{name}.{matrix}" for matrix in MATRICES)
         asking = hidden[:, :1] if layer == self.layers - 1 else hidden
         queries, keys, values = (
-            self.linear(states, matrix).float().unflatten(-1, (self.heads, -1)).transpose(1, 2)
+            self.linear(states, matrix).unflatten(-1, (self.heads, -1)).transpose(1, 2)
             for states, matrix in ((asking, query), (hidden, key), (hidden, value))
         )
         rows = torch.from_numpy(relative_positions(hidden.shape[1], self.config))[: asking.shape[1]]
@@ -92,7 +95,7 @@ class Network(nn.Module):
         rows = (rows - used.start).expand(len(hidden), self.heads, -1, -1)
         scores = queries @ keys.mT + (queries @ self.positions[key][..., used]).gather(-1, rows)
         scores = scores + (keys @ self.positions[query][..., used]).gather(-1, rows.mT).mT
-        scores = scores / math.sqrt(3 * queries.shape[-1]) - 1e4 * ~mask[:, None, None, :]
+        scores = (scores / math.sqrt(3 * queries.shape[-1])).masked_fill(~mask[:, None, None, :], -1e4)
         mixed = (scores.softmax(-1) @ values).transpose(1, 2).flatten(2)
         hidden = self.norm(self.linear(mixed, mix) + asking, f"{name}.attention.output.LayerNorm")
         wide = functional.gelu(self.linear(hidden, widen))
@@ -149,7 +152,10 @@ def losses(network: Network, batch: list[Row]) -> tuple[Tensor, Tensor]:
     return torch.where(revising, binary, 0.4 * binary + 0.6 * four_way), (odds > 0) == yes
 
 
-def train(network: Network, rows: list[Row], held_out: list[Row], epochs: int, rng: random.Random) -> None:
+def train(
+    network: Network, rows: list[Row], held_out: list[Row], epochs: int, rng: random.Random
+) -> Iterator[None]:
+    """Yields after each epoch."""
     steps = epochs * math.ceil(len(rows) / BATCH)
     updates = [tensor for name, tensor in network.learned.items() if name != "marks"]
     groups = [{"params": updates}, {"params": [network.learned["marks"]]}]
@@ -179,6 +185,7 @@ def train(network: Network, rows: list[Row], held_out: list[Row], epochs: int, r
             results = [losses(network, held_out[s : s + BATCH]) for s in range(0, len(held_out), BATCH)]
         loss, right = (torch.cat(column).float().mean() for column in zip(*results, strict=True))
         print(f"epoch {epoch}: held-out loss {loss:.3f}, accuracy {right:.3f} of {len(held_out)}", flush=True)
+        yield
 
 
 def main() -> None:
@@ -195,11 +202,11 @@ def main() -> None:
     tokenizer.no_padding()
     blocks = read_blocks()
     rng.shuffle(blocks)
-    cut = len(blocks) // 25
+    cut = len(blocks) // 50
     rows, held_out = (encode(network, tokenizer, make_examples(b, rng)) for b in (blocks[cut:], blocks[:cut]))
     print(f"{len(blocks)} conversations, {len(rows)} training pairs", flush=True)
-    train(network, rows, held_out, arguments.epochs, rng)
-    save_file({name: tensor.detach().half() for name, tensor in network.learned.items()}, arguments.out)
+    for _ in train(network, rows, held_out, arguments.epochs, rng):
+        save_file({name: tensor.detach().half() for name, tensor in network.learned.items()}, arguments.out)
 
 
 if __name__ == "__main__":

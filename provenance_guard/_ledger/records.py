@@ -45,6 +45,13 @@ def note(
     )
 
 
+def note_once(session: Session, row: RecordRow, kind: str, reason: str) -> None:
+    """For a failure that may recur on every write."""
+    latest = select(EventRow.kind).where(EventRow.record_id == row.id).order_by(col(EventRow.id).desc())
+    if session.exec(latest.limit(1)).first() != kind:
+        note(session, row, kind, reason)
+
+
 def move(
     session: Session,
     row: RecordRow,

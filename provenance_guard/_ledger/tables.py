@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import JSON, DateTime, Dialect, Index, LargeBinary, String, TypeDecorator
+from sqlalchemy import JSON, Column, DateTime, Dialect, Index, LargeBinary, String, TypeDecorator
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
 
@@ -35,6 +35,20 @@ class Closure(StrEnum):
     OVERWRITE = "overwrite"
     REJECTION = "rejection"
     DELETION = "deletion"
+
+
+class Named(TypeDecorator[StrEnum]):
+    """An enum stored as plain text, so that a new member needs no migration."""
+
+    impl = String
+    cache_ok = True
+
+    def __init__(self, members: type[StrEnum]) -> None:
+        super().__init__()
+        self.members = members
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> StrEnum | None:
+        return None if value is None else self.members(value)
 
 
 class Table(SQLModel, registry=registry()):
@@ -99,7 +113,7 @@ class RecordRow(Table, table=True):
     digest: str
     origin: str
     payload: dict[str, Any] = Field(sa_type=JSON)
-    status: Status = Field(sa_type=String)
+    status: Status = Field(sa_column=Column(Named(Status), nullable=False))
     reason: str
     verdict_id: int | None = None
     overruled_by: str | None = None
@@ -116,10 +130,10 @@ class RecordRow(Table, table=True):
     said_at: datetime = Field(sa_type=Moment)
     said_turn: int
     """With `said_at`, its latest evidence; once superseded, the words that did it. Only later words count."""
-    closure: Closure | None = Field(default=None, sa_type=String)
+    closure: Closure | None = Field(default=None, sa_column=Column(Named(Closure)))
     closed_by: str | None = None
     """The writer that deleted it, which may put it back."""
-    restores_to: Status | None = Field(default=None, sa_type=String)
+    restores_to: Status | None = Field(default=None, sa_column=Column(Named(Status)))
     created_at: datetime = Field(default_factory=now, sa_type=Moment)
     vectors: bytes | None = Field(default=None, sa_type=LargeBinary)
 
@@ -154,7 +168,7 @@ class EventRow(Table, table=True):
     record_id: str = Field(index=True)
     at: datetime = Field(default_factory=now, sa_type=Moment)
     kind: str
-    status: Status = Field(sa_type=String)
+    status: Status = Field(sa_column=Column(Named(Status), nullable=False))
     actor: str
     reason: str
     evidence: list[dict[str, Any]] = Field(sa_type=JSON)

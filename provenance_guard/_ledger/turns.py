@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta, timezone
+from itertools import pairwise
 from typing import Any, TypeVar, cast
 
 from sqlmodel import Session, col, func, select
@@ -65,7 +66,7 @@ class Turns:
         added = [row for row in chain if isinstance(row, TurnRow)]
         self.session.add_all(added)
         self.session.flush()
-        for parent, row in zip(chain, chain[1:], strict=False):
+        for parent, row in pairwise(chain):
             if isinstance(row, TurnRow):
                 row.parent_id = parent.id if isinstance(parent, TurnRow) else parent
         return sum(row.role == "user" for row in added)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import or_
 from sqlmodel import col, select
 
+from .._errors import describe
 from .._ledger import records
 from .._ledger.tables import Closure, RecordRow, TurnRow
 from .._ledger.turns import message_of
@@ -54,9 +55,16 @@ def revise(work: Work, turns: Sequence[TurnRow]) -> None:
         if row.id not in work.admitted and _revisable(row, records.verdict_of(work.session, row)):
             later[row.id] = [t.id for t in turns if (t.said_at, t.id) > (row.said_at, row.said_turn)]
     rows = [row for row in rows if later.get(row.id)]
-    for row, conflict in zip(
-        rows, _conflicts(work, [(row.text, later[row.id]) for row in rows]), strict=True
-    ):
+    try:
+        conflicts = _conflicts(work, [(row.text, later[row.id]) for row in rows])
+    except Exception as error:
+        for row in rows:
+            records.note_once(
+                work.session, row, "failed", f"Not yet checked against later turns: {describe(error)}"
+            )
+        work.session.commit()
+        raise
+    for row, conflict in zip(rows, conflicts, strict=True):
         if conflict:
             apply(work, row, conflict)
     for turn in turns:

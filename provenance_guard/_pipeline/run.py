@@ -3,7 +3,9 @@
 import logging
 from collections.abc import Callable, Sequence
 
-from .._ledger.tables import RecordRow
+from sqlmodel import col
+
+from .._ledger.tables import RecordRow, TurnRow
 from .._values import Status
 from . import revision
 from .admission import admit
@@ -22,10 +24,8 @@ def run(work: Work, proposed: Sequence[RecordRow], before_sync: Callable[[], Non
     admit(work, rows)
     before_sync()
     sync(work)
-    # The replacement is stored first. If it could not be, the turns stay due for the next write or retry.
-    if any(row.failures for row in proposed):
-        return
-    if work.turns.last_id():
+    # While the judge or the store is failing, more work would only fail too.
+    if work.turns.last_id() and not any(row.failures for row in proposed):
         due = work.records(
             is_set(RecordRow.to_judge), RecordRow.failures < AUTOMATIC_ATTEMPTS, limit=_BACKLOG_A_WRITE
         )
@@ -45,8 +45,7 @@ def retry(work: Work) -> list[RecordRow]:
     rows = [row for row in due if row.to_judge or not row.to_sync]
     admit(work, rows, afresh=True)
     sync(work)
-    if not any(row.failures for row in due):
-        _revise(work, judged=rows)
+    _revise(work, judged=rows)
     return [work.merged.get(row.id, row) for row in due]
 
 
@@ -56,8 +55,19 @@ def _revise(work: Work, judged: Sequence[RecordRow]) -> None:
     try:
         admit(work, [row for row in revision.perhaps_restated(work, turns) if row.id not in done])
         sync(work)
-        revision.revise(work, turns)
+        revision.revise(work, _ready(work, turns))
     except Exception as error:
         work.session.rollback()
         logger.warning("Revision failed with %s; the next write or retry does it.", type(error).__name__)
     sync(work)
+
+
+def _ready(work: Work, turns: Sequence[TurnRow]) -> list[TurnRow]:
+    """The replacement is stored first: a turn waits while what was proposed with it is still being tried."""
+    stuck = RecordRow.status == Status.PENDING, col(RecordRow.failures).between(1, AUTOMATIC_ATTEMPTS - 1)
+    waiting = [
+        *work.records(is_set(RecordRow.to_judge), *stuck),
+        *work.records(is_set(RecordRow.to_sync), *stuck),
+    ]
+    last = max((row.said_turn for row in waiting), default=0)
+    return [turn for turn in turns if turn.id > last]

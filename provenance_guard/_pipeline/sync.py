@@ -21,7 +21,7 @@ def sync(work: Work, *, persist: bool = False) -> None:
         r for r in work.records(is_set(RecordRow.to_sync)) if persist or r.failures < AUTOMATIC_ATTEMPTS
     ]
     for row in sorted(queued, key=lambda row: not _wanted(row)):
-        if not row.to_sync:
+        if not row.to_sync or row.id in work.refused:
             continue
         entry = Entry(
             records.as_record(work.session, row), row.payload, retried=row.id not in work.unattempted
@@ -82,5 +82,6 @@ def _failed(work: Work, row: RecordRow, reason: str, error: Exception) -> None:
     if row.status == Status.ACTIVE and not row.in_store:
         records.move(work.session, row, Status.PENDING, "failed", reason)
     else:
-        records.note(work.session, row, "failed", reason)
+        records.note_once(work.session, row, "failed", reason)
     row.failures += 1
+    work.refused.add(row.id)

@@ -50,6 +50,8 @@ class Work:
     """Ids of the records accepted in this spell."""
     unattempted: set[str] = field(default_factory=set)
     """Of those, the ones that the store is known not to have seen."""
+    refused: set[str] = field(default_factory=set)
+    """Ids that the store has failed on, and that get no second try in this spell."""
     written: list[RecordRow] = field(default_factory=list)
     superseded: list[RecordRow] = field(default_factory=list)
     merged: dict[str, RecordRow] = field(default_factory=dict)

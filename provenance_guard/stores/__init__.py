@@ -1,7 +1,18 @@
 """For writing an integration: put a `Gate` in front of a store's writes, and give it a `StoreBackend`."""
 
 from .._backend import Candidate, Entry, Outcome, Scope, StoreBackend, Written
+from .._embedder import embed
 from .._intake.messages import read_transcript
 from ._gate import Gate
 
-__all__ = ["Candidate", "Entry", "Gate", "Outcome", "Scope", "StoreBackend", "Written", "read_transcript"]
+__all__ = [
+    "Candidate",
+    "Entry",
+    "Gate",
+    "Outcome",
+    "Scope",
+    "StoreBackend",
+    "Written",
+    "embed",
+    "read_transcript",
+]

@@ -11,7 +11,7 @@ from sqlmodel import col, select, update
 
 from .._backend import Candidate, Outcome, Scope, StoreBackend
 from .._errors import NoEvidenceWarning
-from .._intake.messages import read_claims
+from .._intake.messages import read_claims, storable
 from .._intake.transcript import Transcript
 from .._judging import NO_EVIDENCE
 from .._ledger import records
@@ -46,13 +46,15 @@ class Gate:
         `writer` is as in `deleting`. `before_write` gets each candidate's judged record, and lets a store
         make all its changes in one write; the backend then finds them done.
         """
-        texts = read_claims([candidate.text for candidate in candidates])
+        # An overlong extraction is not the caller's fault, and must not cost them the rest: it is held.
+        read_claims(
+            [candidate.text for candidate in candidates if candidate.origin in ("written", "trusted")]
+        )
         with self._work(scope.owner) as work:
             work.writer = writer
             resent = transcript is not None and not self._record(work, scope, transcript, conversation_id)
             rows = [
-                propose(work, scope, replace(candidate, text=text), resent=resent)
-                for candidate, text in zip(candidates, texts, strict=True)
+                propose(work, scope, replace(c, text=storable(c.text)), resent=resent) for c in candidates
             ]
             ids = [row.id for row in rows]
 
@@ -62,7 +64,7 @@ class Gate:
 
             run(work, rows, lambda: before_write(current()) if before_write else None)
             outcome = _outcome(work, current())
-        self._catch_up()
+        self._catch_up(but=scope.owner)
         self._warn_once(outcome)
         return outcome
 
@@ -130,11 +132,11 @@ class Gate:
             with self._work(owner) as work:
                 sync(work, persist=True)
 
-    def _catch_up(self) -> None:
+    def _catch_up(self, but: str | None = None) -> None:
         """Applies what other processes have queued. A user who is being worked on is left to that work."""
         for owner in self._owners(is_set(RecordRow.to_sync), RecordRow.failures < AUTOMATIC_ATTEMPTS):
             with self._services.database.locked(self.name, owner, wait=False) as free:
-                if free:
+                if free and owner != but:
                     with self._work(owner) as work:
                         sync(work)
 
@@ -182,7 +184,7 @@ class Gate:
 
 def _outcome(work: Work, proposed: list[Record]) -> Outcome:
     held = {record.id: record for record in proposed if record.status != Status.ACTIVE}
-    order = {record.id: place for place, record in enumerate(proposed)}
+    order = {id: place for place, id in enumerate(dict.fromkeys(record.id for record in proposed))}
     stored = {
         r.id: r
         for r in work.written

@@ -17,7 +17,8 @@ from .language import is_english
 from .passages import Passage, Passages
 
 _LONGEST_CLAIM = 240
-_RELATED = 0.12
+_RELATED = 0.15
+_ALWAYS_READ = 3
 _MEMORIES_A_TURN = 6
 _TURNS_A_MEMORY = 3
 
@@ -129,9 +130,14 @@ def _related(challenges: Sequence[Challenge], passages: Passages) -> list[tuple[
     for number, challenge in enumerate(challenges):
         scored = sorted((passages.relevance(challenge.memory, turn), turn) for turn in challenge.turns)
         for relevance, turn in scored[-_TURNS_A_MEMORY:]:
-            if relevance >= _RELATED:
-                by_turn[turn].append((relevance, number))
-    return [(n, turn) for turn, scored in by_turn.items() for _, n in sorted(scored)[-_MEMORIES_A_TURN:]]
+            by_turn[turn].append((relevance, number))
+    # The nearest are read however far they seem: "I dropped out" shares nothing with "Studies law".
+    return [
+        (number, turn)
+        for turn, scored in by_turn.items()
+        for rank, (relevance, number) in enumerate(sorted(scored, reverse=True)[:_MEMORIES_A_TURN])
+        if rank < _ALWAYS_READ or relevance >= _RELATED
+    ]
 
 
 def _readable(claim: str, premise: Sequence[Passage]) -> bool:

@@ -59,7 +59,7 @@ def make_examples(blocks: list[Block], rng: random.Random) -> list[Example]:
         if revising and rng.random() < 0.25:
             claims += [("F", claim) for label, claim in claims if label == "X"]
         # Evidence usually sits in a longer history.
-        if not revising and rng.random() < 0.15:
+        if not revising and len(chats) > 1 and rng.random() < 0.1:
             before, after = rng.sample(chats, 2)
             messages = [*before.messages, *messages, *(after.messages if rng.random() < 0.5 else [])]
         transcript = read_transcript(messages, user_name=block.name)

@@ -1,0 +1,15 @@
+"""The `provenance-guard` command."""
+
+from ..terminal import new_app, run
+from . import check, demo, records
+
+app = new_app("Keeps what users never said out of an assistant's long-term memory.")
+app.command()(demo.demo)
+app.command()(check.check)
+app.command("list")(records.list_records)
+for command in (records.explain, records.release, records.reject, records.restore, records.retry):
+    app.command()(command)
+
+
+def main() -> None:
+    run(app)

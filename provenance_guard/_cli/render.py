@@ -1,0 +1,91 @@
+"""Records and verdicts, for people."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from .._values import Explanation, Record, Span, Status, Turn, Verdict
+from ..terminal import safe, table
+
+_COLOURS = {
+    "stated": "green",
+    "inferred": "cyan",
+    "generated": "red",
+    Status.ACTIVE: "green",
+    Status.QUARANTINED: "red",
+    Status.PENDING: "yellow",
+}
+_CONTEXT = 300
+
+
+def tag(verdict: Verdict | None) -> Text:
+    name = verdict.provenance.value if verdict and verdict.provenance else "-"
+    return safe(name, _COLOURS.get(name, ""))
+
+
+def status(record: Record) -> Text:
+    notes = [word for word, applies in (("queued", record.queued), ("in doubt", record.in_doubt)) if applies]
+    return safe(", ".join([record.status, *notes]), _COLOURS.get(record.status, "dim"))
+
+
+def grounds(verdict: Verdict) -> str:
+    """The quotes behind a supported claim, else the reason."""
+    return " … ".join(f'"{span.quote}"' for span in verdict.evidence) if verdict.supported else verdict.reason
+
+
+def why(record: Record) -> str:
+    quoted = record.status == Status.ACTIVE and record.verdict and not record.overruled_by
+    return grounds(record.verdict) if quoted and record.verdict else record.reason
+
+
+def records(found: Sequence[Record]) -> RenderableType:
+    rows = (
+        (r.id[:8], r.user_id or r.agent_id or r.run_id, status(r), tag(r.verdict), r.text, why(r))
+        for r in found
+    )
+    return table(("Id", "User", "Status", "Tag", "Memory", "Evidence or reason"), rows)
+
+
+def explanation(found: Explanation) -> Iterator[RenderableType]:
+    record, verdict = found.record, found.verdict
+    yield safe(record.text, "bold")
+    yield Text.assemble("Status:  ", status(record), ". ", safe(record.reason))
+    yield safe(
+        f"Record:  {record.id} in {record.store}" + (f", as {record.store_id}" if record.store_id else "")
+    )
+    if verdict:
+        about = ", about the assistant" if verdict.about == "assistant" else ""
+        yield Text.assemble(
+            "Verdict: ", tag(verdict), f" ({verdict.label or 'undecided'}, score {verdict.score:.2f}{about})"
+        )
+        yield safe(
+            f"Judge:   {verdict.judge} {verdict.judge_revision}" + " (self-audit)" * verdict.self_audit
+        )
+        yield safe(f"Policy:  {verdict.policy}")
+    spans = [
+        *(verdict.evidence if verdict else []),
+        *(span for event in found.events for span in event.evidence),
+    ]
+    for turn in found.turns:
+        if quoted := [span for span in spans if span.message == turn.id]:
+            yield safe(f"\n{turn.role}, {turn.said_on}, turn {turn.id}:", "dim")
+            yield _highlighted(turn, quoted)
+    yield ""
+    rows = ((f"{e.at:%Y-%m-%d %H:%M:%S}", e.kind, e.status, e.actor, e.reason) for e in found.events)
+    yield table(("When (UTC)", "Event", "Status", "By", "Reason"), rows)
+
+
+def _highlighted(turn: Turn, spans: Sequence[Span]) -> Text:
+    """The message with its quotes in «», which show where colour does not."""
+    text, position = Text("  "), 0
+    for start, end in sorted({(span.start, span.end) for span in spans}):
+        if end > position:
+            text.append(safe(_shortened(turn.content[position:start])))
+            text.append(safe(f"«{turn.content[max(start, position) : end]}»", "bold black on yellow"))
+            position = end
+    return text.append(safe(_shortened(turn.content[position:])))
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 2 * _CONTEXT else f"{text[:_CONTEXT]} […] {text[-_CONTEXT:]}"

@@ -1,0 +1,103 @@
+"""Conventions shared by this project's commands: safe text, clean standard output, and exit codes.
+
+Not part of the stable interface.
+"""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import redirect_stdout
+from typing import Annotated, TypeVar
+
+import typer
+from pydantic_core import to_jsonable_python
+from rich import box
+from rich.console import Console, RenderableType
+from rich.progress import Progress
+from rich.table import Table
+from rich.text import Text
+
+from ._errors import ConfigError, InputError, describe
+
+Item = TypeVar("Item")
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON for programs.")]
+JudgeName = Annotated[
+    str, typer.Option("--judge", help="local, local:MODEL, cascade:LITELLM_MODEL or LITELLM_MODEL.")
+]
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_results = sys.stdout
+
+
+def new_app(help: str) -> typer.Typer:
+    return typer.Typer(
+        help=help,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+
+
+def run(app: typer.Typer) -> None:
+    """Runs a command line. Exit 0 is done, 1 failed, 2 bad usage or input; an error is never a traceback."""
+    global _results
+    _results = sys.stdout
+    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    try:
+        # Libraries print notices, and those must not end up among the results.
+        with redirect_stdout(sys.stdout if "--help" in sys.argv else sys.stderr):
+            app()
+    except Exception as error:
+        note(f"Error: {describe(error)}")
+        sys.exit(2 if isinstance(error, InputError | ConfigError) else 1)
+
+
+def safe(text: object, style: str = "") -> Text:
+    """Users' text as text: no markup, and no character that a terminal would obey."""
+    return Text(_CONTROL.sub("\ufffd", str(text).replace("\r\n", "\n")), style)
+
+
+def show(*renderables: RenderableType) -> None:
+    # In a pipe there is no width to fit, and wrapped cells defeat grep.
+    console = Console(file=_results, highlight=False, width=None if _results.isatty() else _pipe_width())
+    for renderable in renderables:
+        console.print(renderable)
+
+
+def show_json(value: object) -> None:
+    print(json.dumps(to_jsonable_python(value)), file=_results, flush=True)
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> Table:
+    made = Table(
+        box=box.SIMPLE_HEAD, title=title and safe(title, "bold"), title_justify="left", show_edge=False
+    )
+    for column in columns:
+        made.add_column(safe(column), overflow="fold")
+    for row in rows:
+        made.add_row(
+            *(cell if isinstance(cell, Text) else safe("" if cell is None else cell) for cell in row)
+        )
+    return made
+
+
+def note(message: str) -> None:
+    print(safe(message).plain, file=sys.stderr)
+
+
+def tracked(items: Sequence[Item], description: str) -> Iterator[Item]:
+    """The items, with a progress bar on standard error when that is a terminal."""
+    console = Console(stderr=True)
+    with Progress(
+        console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
+    ) as bar:
+        yield from bar.track(items, description=description)
+
+
+def _pipe_width() -> int:
+    columns = os.environ.get("COLUMNS", "")
+    return int(columns) if columns.isdigit() else 160
