@@ -1,0 +1,9 @@
+"""provenance-guard for Mem0."""
+
+from provenance_guard import format_memories
+
+from ._async_memory import AsyncGuardedMemory
+from ._embeddings import LocalEmbeddings
+from ._memory import GuardedMemory
+
+__all__ = ["AsyncGuardedMemory", "GuardedMemory", "LocalEmbeddings", "format_memories"]

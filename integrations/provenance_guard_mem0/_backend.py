@@ -1,0 +1,106 @@
+"""Writes accepted records through Mem0's own methods, so that dedupe, history and entity links all work."""
+
+from typing import Any
+
+from provenance_guard import Record
+from provenance_guard.stores import Entry, Scope, Written
+
+from ._extraction import replay
+from ._views import Proxy, Views, call
+
+
+class Mem0Backend:
+    """A payload has `metadata`, and may have `expiration_date`, `attributed_to` or, if verbatim, `message`."""
+
+    def __init__(self, views: Views) -> None:
+        self._views = views
+
+    def write(self, entry: Entry) -> Written:
+        existing = self._find(entry)
+        if existing is None:
+            if added := self._add(entry):
+                return Written(added)
+            existing = self._duplicate(entry.record)
+        metadata = existing.get("metadata") or {}
+        taking_over = metadata.get("provenance_record") != entry.record.id
+        changed = existing["memory"] != entry.record.text
+        if changed or not entry.tags.items() <= metadata.items():
+            extra = _options(entry) if taking_over else {"metadata": entry.tags}
+            call(self._views().update, existing["id"], text=entry.record.text, **extra)
+        return Written(
+            existing["id"], changed or (entry.retried and not entry.record.store_id and not taking_over)
+        )
+
+    def remove(self, entry: Entry) -> None:
+        existing = self._find(entry)
+        if existing and (existing.get("metadata") or {}).get("provenance_record") == entry.record.id:
+            call(self._views().delete, existing["id"])
+
+    def _find(self, entry: Entry) -> dict[str, Any] | None:
+        record, view = entry.record, self._views()
+        found: dict[str, Any] | None = call(view.get, record.store_id) if record.store_id else None
+        if found is None and entry.retried:
+            filters = {**_scope(record), "provenance_record": record.id}
+            listed = call(view.get_all, filters=filters, show_expired=True)["results"]
+            # Checked again, for vector stores that ignore filters they do not know.
+            found = next(
+                (m for m in listed if (m.get("metadata") or {}).get("provenance_record") == record.id), None
+            )
+        return found
+
+    def _add(self, entry: Entry) -> str | None:
+        record, memory = entry.record, self._views.memory
+        message = {"role": "user", **entry.payload.get("message", {}), "content": record.text}
+        options = {**_scope(record), **_options(entry)}
+        if record.origin == "procedural":
+            view = self._views(llm=Proxy(memory.llm, generate_response=lambda **_: record.text))
+            reply = call(view.add, [], memory_type="procedural_memory", **options)
+        elif "message" in entry.payload:
+            reply = call(self._views().add, [message], infer=False, **options)
+        else:
+            reply = self._replay(entry, message, options)
+        return str(reply["results"][0]["id"]) if reply["results"] else None
+
+    def _replay(self, entry: Entry, message: dict[str, Any], options: dict[str, Any]) -> Any:
+        memory, text = self._views.memory, entry.record.text
+        # Embedded once and up front: Mem0 would swallow a failure here and drop the memory.
+        vector = memory.embedding_model.embed(text, "add")
+
+        def embed(wanted: str, action: str | None = None) -> Any:
+            return (
+                vector
+                if action == "search" or wanted == text
+                else memory.embedding_model.embed(wanted, action)
+            )
+
+        def embed_batch(texts: list[str], action: str = "add") -> Any:
+            return [vector] if texts == [text] else memory.embedding_model.embed_batch(texts, action)
+
+        view = self._views(
+            llm=Proxy(
+                memory.llm, generate_response=lambda **_: replay(text, entry.payload.get("attributed_to"))
+            ),
+            db=Proxy(memory.db, save_messages=lambda *_: None, get_last_messages=lambda *_, **__: []),
+            embedding_model=Proxy(memory.embedding_model, embed=embed, embed_batch=embed_batch),
+        )
+        return call(view.add, [message], **options)
+
+    def _duplicate(self, record: Record) -> dict[str, Any]:
+        """The memory that made Mem0 drop this one as a repeat: one from before the guard."""
+        filters = {**_scope(record), "data": record.text}
+        listed = call(self._views().get_all, filters=filters, show_expired=True)["results"]
+        same: list[dict[str, Any]] = [memory for memory in listed if memory["memory"] == record.text]
+        if not same:
+            raise RuntimeError("Mem0 neither stored the memory nor holds a copy of it")
+        return same[0]
+
+
+def _scope(record: Record) -> dict[str, str]:
+    return Scope(record.user_id, record.agent_id, record.run_id).ids
+
+
+def _options(entry: Entry) -> dict[str, Any]:
+    options = {"metadata": {**entry.payload.get("metadata", {}), **entry.tags}}
+    if "expiration_date" in entry.payload:
+        options["expiration_date"] = entry.payload["expiration_date"]
+    return options
