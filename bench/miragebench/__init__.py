@@ -1,0 +1,1 @@
+"""Benchmarks of over-inference in assistant memory, and of the guard. Used through `miragebench`."""
