@@ -1,0 +1,38 @@
+import os
+import tempfile
+
+# Mem0 and litellm read these when they are imported.
+_mem0_dir = tempfile.TemporaryDirectory(prefix="mem0-")
+os.environ.update(MEM0_TELEMETRY="False", MEM0_DIR=_mem0_dir.name, LITELLM_LOCAL_MODEL_COST_MAP="True")
+
+import pytest  # noqa: E402
+from hypothesis import settings  # noqa: E402
+
+from chat_server import ChatServer  # noqa: E402
+from mem0_support import Harness  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("PROVENANCE_GUARD_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def chat():
+    with ChatServer() as server:
+        yield server
+
+
+@pytest.fixture(params=["sync", "async"])
+def mem(request, tmp_path, chat):
+    """Makes real Mem0 memories whose extractor is the loopback server."""
+    return Harness(tmp_path, chat, asynchronous=request.param == "async")
+
+
+@pytest.fixture
+def sync_mem(tmp_path, chat):
+    return Harness(tmp_path, chat, asynchronous=False)
