@@ -80,6 +80,6 @@ embedder = _Embedder()
 
 
 def embed(texts: Sequence[str]) -> list[list[float]]:
-    """Unit vectors of 384 numbers from the guard's English sentence model, for a store that has no embedder."""
+    """Unit vectors of 384 numbers from the guard's English sentence model, for a store with no embedder."""
     vectors: list[list[float]] = embedder.embed(texts).tolist()
     return vectors

@@ -20,7 +20,7 @@ class Policy:
     min_stated_score: float = 0.0
     min_inferred_score: float = 0.0
     hold_sensitive: bool | Collection[str] = False
-    """Holds inferences about health, religion, ethnicity, sexuality, politics and finances, or those listed."""
+    """Holds inferences on health, religion, ethnicity, sexuality, politics and finances, or those listed."""
     retire_score: float = 0.7
     """A conflict from this score up retires the memory."""
     doubt_score: float = 0.4

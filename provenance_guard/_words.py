@@ -13,7 +13,8 @@ FUNCTION_WORDS = frozenset(
     do does doing don for from had has have having he her here hers herself him himself his how i if im in
     into is it its ive just ll m me mine my myself no nor not of off on or our ours out over re s she should
     so some such t than that the their theirs them themselves then there these they this those to too up us
-    user ve very was we were what when where which while who whom whose why will with would you your""".split()  # noqa: SIM905
+    user ve very was we were what when where which while who whom whose why will with would you
+    your""".split()  # noqa: SIM905
 )
 
 _NUMBER_WORDS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen

@@ -11,7 +11,7 @@ __all__ = ["DictBackend", "ScriptedJudge"]
 
 
 class ScriptedJudge:
-    """Gives each claim the label listed for it, else `default`, and quotes the latest turn. It retires nothing."""
+    """Gives a claim its listed label, else `default`, and quotes the latest turn. It retires nothing."""
 
     name = "scripted"
 

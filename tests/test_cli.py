@@ -80,7 +80,7 @@ def test_check_with_a_judge_that_is_down_fails_and_keeps_its_output_json(cli, tm
 
 
 def test_list_and_explain_show_users_text_as_text(cli, sync_mem):
-    said = "Hello [bold]there[/bold]\x1b[2J. I have a cat called Miso. Any tips?"
+    said = "Hello [bold]there[/bold]\x1b[2J friend. I have a cat called Miso. Any tips?"
     out = sync_mem.guarded().extract(said, "Has a cat named Miso", "Is a [red]pilot\x1b[31m")
     listed = cli("list", "ana", "--status", "Quarantined").out
     assert ("[red]pilot" in listed, "Miso" in listed) == (True, False)

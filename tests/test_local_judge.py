@@ -41,7 +41,7 @@ def test_one_wrong_part_fails_the_claim_and_is_named(claim, part):
         claim, "I've had my dog Rex for 3 years. Took him to the vet yesterday.", observed_at="2024-05-10"
     )
     assert verdict.label == "fabricated"
-    assert f'"{part}"' in verdict.reason
+    assert part in verdict.reason.split('"')[1]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The design's promises on real Mem0, sync and async. The judge is the real local one unless a test scripts it."""
+"""The design's promises on real Mem0, sync and async. The judge is the local one unless it is scripted."""
 
 import inspect
 import json

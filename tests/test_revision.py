@@ -80,6 +80,12 @@ def test_moving_back_in_the_same_words_is_new(memory):
     assert (texts(out), texts(out["superseded"])) == (["Lives in Bristol"], ["Lives in Cardiff"])
 
 
+def test_moving_back_in_other_words_is_new_too(memory):
+    memory.extract([AWAY, OK], "Lives in Cardiff")
+    memory.extract([user("We moved back to Bristol, it's home again.")], "Lives in Bristol")
+    assert memory.stored() == ["Lives in Bristol"]
+
+
 def test_later_means_when_it_was_said_not_when_it_arrived(sync_mem):
     memory = sync_mem.guarded()
     memory.extract([AWAY], "Lives in Cardiff", observed_at="2025-06-01")

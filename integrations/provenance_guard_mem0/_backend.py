@@ -10,7 +10,7 @@ from ._views import Proxy, Views, call
 
 
 class Mem0Backend:
-    """A payload has `metadata`, and may have `expiration_date`, `attributed_to` or, if verbatim, `message`."""
+    """A payload has `metadata`, and maybe `expiration_date`, `attributed_to` or, if verbatim, `message`."""
 
     def __init__(self, views: Views) -> None:
         self._views = views

@@ -19,7 +19,7 @@ from ._views import Proxy
 # Each exchange, and what the scripted extractor proposes for it: true memories, and typical inventions.
 SCRIPT = [
     (
-        "I'm a nurse in Bristol and I work nights. Any tips for sleeping by day? My cat Miso keeps waking me.",
+        "I'm a nurse in Bristol and I work nights. Tips for sleeping by day? My cat Miso keeps waking me.",
         "Blackout curtains help. You probably drink a lot of coffee, so stop six hours before bed.",
         [
             "Works night shifts as a nurse",
@@ -42,7 +42,7 @@ SCRIPT = [
 
 
 def run(folder: Path, model: str | None, progress: Callable[[str], None]) -> dict[str, Any]:
-    """Keeps all state in `folder`. With `model`, a litellm string, that model extracts instead of the script."""
+    """Keeps all state in `folder`. With `model`, a litellm string, that model extracts, not the script."""
     replies: dict[int, str] = {}
     turn = 0
 

@@ -6,7 +6,7 @@ from provenance_guard.stores import embed
 
 
 class LocalEmbeddings:
-    """The local judge's English sentence model, as a Mem0 embedder: `memory.embedding_model = LocalEmbeddings()`."""
+    """An English sentence model as Mem0's embedder: `memory.embedding_model = LocalEmbeddings()`."""
 
     dimensions = 384
     """What the vector store's `embedding_model_dims` must be."""

@@ -11,7 +11,7 @@ _OBSERVATION_DATE = re.compile(r"(?s)(.*\n## Observation Date\n)[^\n]+")
 
 
 class Capture:
-    """Stands in for Mem0's LLM: asks the real one, keeps its answer, and tells Mem0 there is nothing to store."""
+    """Stands in for Mem0's LLM: asks the real one, keeps its answer, and gives Mem0 nothing to store."""
 
     def __init__(self, llm: Any, observed_on: date | None) -> None:
         self._llm, self._observed_on = llm, observed_on

@@ -54,7 +54,7 @@ class GuardedMemory(Wrapper):
         user_name: str | None = None,
         conversation_id: str | None = None,
     ) -> dict[str, Any]:
-        """A new text is judged against `evidence` and the user's recorded turns. If held, the old one stays."""
+        """A new text is judged against `evidence` and the recorded turns. If held, the old one stays."""
         options = {"text": text, "metadata": metadata, "expiration_date": expiration_date, "data": data}
         context = Context(evidence, trusted, observed_at, user_name, conversation_id)
         return self._writes.update(memory_id, context, options)

@@ -6,8 +6,7 @@ from datetime import date, datetime
 from typing import Any
 
 from mem0.exceptions import LLMError
-from mem0.memory.main import _UNSET as UNSET
-from mem0.memory.main import _normalize_expiration_date
+from mem0.memory.main import _UNSET, _normalize_expiration_date
 from mem0.memory.utils import parse_vision_messages
 
 from provenance_guard import ConfigError, Guard, InputError, Record, Status
@@ -19,9 +18,13 @@ from ._extraction import Capture
 from ._views import Proxy, Views, call
 
 When = date | datetime | str | None
+UNSET: Any = _UNSET
 
 _TAGS = frozenset(f"provenance_{name}" for name in ("record", "tag", "quote", "about", "released"))
-EVIDENCE_HINT = "Pass the conversation as evidence=messages, or add() it first; for a person's own edit pass trusted=True."
+EVIDENCE_HINT = (
+    "Pass the conversation as evidence=messages, or add() it first. "
+    "For a person's own edit pass trusted=True."
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ class Writes:
 
     def add(self, messages: Any, context: Context, options: dict[str, Any]) -> dict[str, Any]:
         """`options` are Mem0's own arguments."""
-        # With no messages and no inference Mem0 checks the arguments, raises its own errors, and does nothing.
+        # With no messages and no inference Mem0 only checks the arguments, and raises its own errors.
         listed = isinstance(messages, str | dict | list)
         checked = {**options, "infer": False}
         procedural = options["agent_id"] is not None and options["memory_type"] == "procedural_memory"

@@ -27,15 +27,18 @@ def align(incoming: Sequence[Incoming], known: Iterable[Known], last_id: int | N
     tree = _Tree(known)
     last_user = max((place for place, message in enumerate(incoming) if message.by_user), default=-1)
     matches: list[int | None] = []
-    anchor = 0
+    anchor, moved_on = 0, False
     while (place := len(matches)) < len(incoming):
         if named := tree.by_message_id.get((incoming[place].message_id, incoming[place].digest)):
             run = [named]
+        elif moved_on and not incoming[place].by_user:
+            run = []  # the reply to a new turn is new, whatever its words
         else:
             runs = (tree.run(start, incoming, place) for start in tree.starts(incoming[place].digest, anchor))
             resent = (r for r in runs if _is_resent(r, incoming, place, anchor, last_id, last_user))
             run = max(resent, key=lambda r: (len(r), r[0].parent_id == anchor, r[-1].id), default=[])
         anchor = max([anchor, *(turn.id for n, turn in enumerate(run) if incoming[place + n].by_user)])
+        moved_on = not run and (moved_on or incoming[place].by_user)
         matches.extend([turn.id for turn in run] or [None])
     return matches
 

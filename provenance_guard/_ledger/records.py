@@ -101,7 +101,7 @@ def add_verdict(session: Session, row: RecordRow, verdict: Verdict, basis: str) 
 def verdict_of(session: Session, row: RecordRow) -> Verdict | None:
     """The verdict in force."""
     found = session.get(VerdictRow, row.verdict_id) if row.verdict_id else None
-    return found and as_verdict(found, row.text)
+    return as_verdict(found, row.text) if found else None
 
 
 def as_verdict(row: VerdictRow, claim: str) -> Verdict:

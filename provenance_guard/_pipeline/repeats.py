@@ -80,7 +80,7 @@ def close_like(work: Work, row: RecordRow, closed: RecordRow) -> None:
 
 
 def confirm(work: Work, row: RecordRow, verdict: Verdict, verdict_id: int) -> None:
-    """Gives an active record what a new verdict adds. It never loses its tag this way: only revision retires."""
+    """Gives an active record what a new verdict adds. It never loses its tag: only revision retires."""
     before = records.verdict_of(work.session, row)
     if before is None and row.origin in ("trusted", "procedural"):
         return

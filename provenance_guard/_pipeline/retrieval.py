@@ -101,7 +101,7 @@ class Retrieval:
         if len(few) <= _FEW:
             return self._records(few, statuses)
         index = self._index(RecordRow, col(RecordRow.number), mine, lambda row: [row.text])
-        found = {}
+        found: dict[int, RecordRow] = {}
         for text in texts:
             nearest = list(islice(index.nearest(self._vector(text)), 8 * _RECORDS_A_TEXT))
             found |= {row.number: row for row in self._records(nearest, statuses, _RECORDS_A_TEXT)}
@@ -124,10 +124,7 @@ class Retrieval:
         for some in chunks(self._session.exec(news).all()):
             packed = dict(some)
             if missing := [key for key, vectors in some if vectors is None]:
-                rows = {
-                    key: row
-                    for key, row in self._session.exec(select(number, table).where(number.in_(missing)))
-                }
+                rows = dict(self._session.exec(select(number, table).where(number.in_(missing))).all())
                 for key, row in rows.items():
                     packed[key] = embedder.embed(texts(row), self._turns.cache_key).astype("<f2").tobytes()
                 for key, row in rows.items():

@@ -105,7 +105,7 @@ def _complete(answers: Sequence[_prompts.Answer], asked: Sequence[object]) -> bo
 def _messages(
     transcript: Transcript, questions: Sequence[tuple[str, Sequence[int] | None]]
 ) -> list[dict[str, object]]:
-    """The speaker's turns and what they answer. Of a long history, the passages that bear on the questions."""
+    """The speaker's turns and what they answer. Of a long history, the passages that matter."""
     spoken = transcript.spoken()
     shown = {*spoken, *(prompt for index in spoken if (prompt := transcript.prompt_of(index)) is not None)}
     texts = {index: transcript.messages[index].own_words() for index in sorted(shown)}

@@ -15,8 +15,9 @@ You check memories that an assistant wants to store. {_DATA}
 
 `messages` is a conversation, and `claims` are the memories. `subject` says whose words are evidence; \
 `user_name`, if given, is what claims may call the user. The other side's words count only where the subject \
-answers or confirms them. What the subject quotes, pastes, supposes, wishes, role-plays or says sarcastically \
-is not a fact about them. Later words overrule earlier ones. Resolve relative dates against `sent_on`.
+answers or confirms them. What the subject quotes, pastes, supposes, wishes, role-plays or says \
+sarcastically is not a fact about them. Later words overrule earlier ones. Resolve relative dates against \
+`sent_on`.
 
 Label each claim:
 - grounded: every part restates what the subject said.
@@ -36,17 +37,19 @@ You keep an assistant's memories of a user up to date. {_DATA}
 For each of `memories`, decide whether the user's own words in its `later_messages` make it no longer true.
 - retire: a move, a new job, a break-up, a correction, something given up or called off.
 - doubt: they may conflict, but both could hold.
-- keep: all else, such as a second pet, a trip, a one-off exception, someone else's news, a wish or role-play. \
-Facts about the past stay true.
+- keep: all else, such as a second pet, a trip, a one-off exception, someone else's news, a wish or \
+role-play. Facts about the past stay true.
 
 For retire and doubt, copy the deciding quote from one of those messages, letter for letter. Answer every \
 memory once, as JSON:
-{{"memories": [{{"id": 0, "reason": "...", "decision": "keep", "quotes": [{{"message": 2, "text": "..."}}]}}]}}"""
+{{"memories": [{{"id": 0, "reason": "...", "decision": "keep", \
+"quotes": [{{"message": 2, "text": "..."}}]}}]}}"""
 
 IMPLIES = f"""\
 You compare memories of one user. {_DATA}
 
-For each of `pairs`, say whether `first` states everything that `second` does. Answer every pair once, as JSON:
+For each of `pairs`, say whether `first` states everything that `second` does. Answer every pair once, \
+as JSON:
 {{"pairs": [{{"id": 0, "implied": true}}]}}"""
 
 

@@ -46,10 +46,12 @@ _STEPS = {"last": -1, "this past": -1, "this": 0, "this coming": 1, "next": 1}
 _STEP = r"(?P<step>last|this past|this coming|this|next)"
 
 _ABSOLUTE = re.compile(
-    r"(?P<lead>\b(?:(?:on|in|as of|since|around|about|approximately|during|by|from|early|late|the week(?:end)? of"
-    rf"|the night of|the) )*)(?P<date>\b(?:{_WEEKDAY},? )?(?:(?P<iso>{_YEAR}-\d\d-\d\d)"
+    r"(?P<lead>\b(?:(?:on|in|as of|since|around|about|approximately|during|by|from|early|late"
+    r"|the week(?:end)? of|the night of|the) )*)"
+    rf"(?P<date>\b(?:{_WEEKDAY},? )?(?:(?P<iso>{_YEAR}-\d\d-\d\d)"
     rf"|(?P<day_first>{_DAY})(?:st|nd|rd|th)? (?:of )?(?P<month_second>{_MONTH})\b(?:,? (?P<year_a>{_YEAR}))?"
-    rf"|(?P<month>{_MONTH})\.? (?P<day>{_DAY})(?:st|nd|rd|th)?(?:\s?[-–]\s?{_DAY})?(?:,? (?P<year_b>{_YEAR}))?"
+    rf"|(?P<month>{_MONTH})\.? (?P<day>{_DAY})(?:st|nd|rd|th)?(?:\s?[-–]\s?{_DAY})?"
+    rf"(?:,? (?P<year_b>{_YEAR}))?"
     rf"|(?P<month_only>{_MONTH}|{_SEASON}),? (?:of )?(?P<year_c>{_YEAR})"
     rf"|(?:(?<=\bin )|(?<=since )|(?<=around ))(?:(?P<year>{_YEAR})|(?P<bare_month>{'|'.join(_MONTHS)})))\b)",
     re.IGNORECASE,
@@ -146,7 +148,12 @@ def _read(match: re.Match[str]) -> _Date:
 
 def _relative(text: str, sent: date) -> Iterator[tuple[re.Match[str], tuple[date, date]]]:
     """Each relative expression with every span of days it may mean."""
+    dated = [
+        found.span("date") for found in _ABSOLUTE.finditer(text) if _read(found).day and _read(found).month
+    ]
     for found in _RELATIVE.finditer(text):
+        if any(start < found.end() and found.start() < end for start, end in dated):
+            continue  # the "June" of "3 June" does not mean any day of June
         if found["named"]:
             day = sent + timedelta(_NAMED_DAYS[found["named"].lower()])
             yield found, (day, day)

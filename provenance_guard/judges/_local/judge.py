@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..._errors import ConfigError
 from ..._intake.transcript import Transcript
-from ..._values import Label, Verdict
+from ..._values import Label, Span, Verdict
 from ..._words import coverage, stems
 from .._protocol import Challenge, Conflict
 from . import models
@@ -17,6 +17,7 @@ from .language import is_english
 from .passages import Passage, Passages
 
 _LONGEST_CLAIM = 240
+_RESTATED = 0.7
 _RELATED = 0.15
 _ALWAYS_READ = 3
 _MEMORIES_A_TURN = 6
@@ -91,7 +92,8 @@ class LocalJudge:
         for part in parts:
             verdicts.append(self._judge_part(part, passages))
             if not verdicts[-1].supported:
-                return verdicts[-1].model_copy(update={"claim": claim})
+                where = f'At "{part[:80]}": ' if len(parts) > 1 else ""
+                return verdicts[-1].model_copy(update={"claim": claim, "reason": where + verdicts[-1].reason})
         weakest = max(verdicts, key=lambda verdict: (verdict.label is Label.REASONABLE, -verdict.score))
         evidence = list(dict.fromkeys(span for verdict in verdicts for span in verdict.evidence))
         return weakest.model_copy(update={"claim": claim, "evidence": evidence})
@@ -106,6 +108,7 @@ class LocalJudge:
 
         if reading.support >= self._threshold and not dates.wrong:
             evidence = passages.quotes(dates.claim, premise)
+            evidence += self._restatement(dates.claim, passages, max(span.message for span in evidence))
             inferred = reading.inferred
             if inferred is None:
                 inferred = 1 - coverage(stems(pair.claim), stems(pair.premise))
@@ -122,6 +125,15 @@ class LocalJudge:
             return Verdict(claim=claim, label=Label.FABRICATED, score=0.05 * reading.support, reason=reason)
         label = Label.STEREOTYPE if reading.stereotype > 0.5 else Label.FABRICATED
         return Verdict(claim=claim, label=label, score=reading.support, reason=_why_not(pair, reading, who))
+
+    def _restatement(self, claim: str, passages: Passages, after: int) -> list[Span]:
+        """A later turn that supports the claim by itself. It dates the memory, and may bring one back."""
+        turn = passages.latest_mention(claim, after)
+        if turn is None:
+            return []
+        premise = passages.premise(claim, [turn])
+        reading = models.load(self._source).read(frame(claim, premise, passages.transcript))
+        return passages.quotes(claim, premise)[:1] if reading.support >= _RESTATED else []
 
 
 def _related(challenges: Sequence[Challenge], passages: Passages) -> list[tuple[int, int]]:

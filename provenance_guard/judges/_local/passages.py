@@ -68,6 +68,12 @@ class Passages:
         prompts = {turn: self._prompt(turn, stems(claim))}
         return max(self._scores(claim, self._own([turn]), prompts).values(), default=0.0)
 
+    def latest_mention(self, claim: str, after: int) -> int | None:
+        """The last turn after a message with a sentence that has at least half the claim's words."""
+        wanted = stems(claim)
+        later = (passage for passage in reversed(self.own) if passage.message > after)
+        return next((p.message for p in later if coverage(wanted, self._stems_of(p)) >= 0.5), None)
+
     def quotes(self, claim: str, premise: Sequence[Passage]) -> list[Span]:
         """The fewest of the speaker's sentences in the premise that carry the claim, best first."""
         missing = stems(claim)
