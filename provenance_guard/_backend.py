@@ -44,6 +44,8 @@ class Candidate:
     """JSON that the backend needs to write it, now or after a release. No config, no keys."""
     store_id: str | None = None
     """Set when the write replaces what is at this id."""
+    alias: str | None = None
+    """Another id that people know it by, such as an item's key."""
 
 
 @dataclass(frozen=True)

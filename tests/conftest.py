@@ -9,6 +9,7 @@ import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 from chat_server import ChatServer  # noqa: E402
+from hosted_server import HostedServer  # noqa: E402
 from mem0_support import Harness  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
@@ -24,6 +25,12 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def chat():
     with ChatServer() as server:
+        yield server
+
+
+@pytest.fixture
+def hosted():
+    with HostedServer() as server:
         yield server
 
 

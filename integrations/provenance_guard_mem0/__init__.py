@@ -4,6 +4,14 @@ from provenance_guard import format_memories
 
 from ._async_memory import AsyncGuardedMemory
 from ._embeddings import LocalEmbeddings
+from ._hosted.clients import AsyncGuardedMemoryClient, GuardedMemoryClient
 from ._memory import GuardedMemory
 
-__all__ = ["AsyncGuardedMemory", "GuardedMemory", "LocalEmbeddings", "format_memories"]
+__all__ = [
+    "AsyncGuardedMemory",
+    "AsyncGuardedMemoryClient",
+    "GuardedMemory",
+    "GuardedMemoryClient",
+    "LocalEmbeddings",
+    "format_memories",
+]

@@ -3,8 +3,9 @@
 import asyncio
 from typing import Any, Self
 
+from ._context import Context, When
 from ._wrapper import Tags, Wrapper, with_tags
-from ._writes import UNSET, Context, When
+from ._writes import UNSET
 
 
 class AsyncGuardedMemory(Wrapper):

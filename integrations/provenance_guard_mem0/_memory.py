@@ -2,8 +2,9 @@
 
 from typing import Any, Self
 
+from ._context import Context, When
 from ._wrapper import Tags, Wrapper, with_tags
-from ._writes import UNSET, Context, When
+from ._writes import UNSET
 
 
 class GuardedMemory(Wrapper):

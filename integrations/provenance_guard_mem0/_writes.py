@@ -1,51 +1,22 @@
 """Every write to a guarded Mem0, sync or async. No path here reaches the store round the gate."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from datetime import date, datetime
 from typing import Any
 
 from mem0.exceptions import LLMError
 from mem0.memory.main import _UNSET, _normalize_expiration_date
 from mem0.memory.utils import parse_vision_messages
 
-from provenance_guard import ConfigError, Guard, InputError, Record, Status
+from provenance_guard import ConfigError, Guard, Record, Status
 from provenance_guard.judges import Transcript
-from provenance_guard.stores import Candidate, Outcome, Scope, read_transcript
+from provenance_guard.stores import Candidate, Outcome, Scope
 
 from ._backend import Mem0Backend
+from ._context import EVIDENCE_HINT, TAGS, Context
 from ._extraction import Capture
 from ._views import Proxy, Views, call
 
-When = date | datetime | str | None
 UNSET: Any = _UNSET
-
-_TAGS = frozenset(f"provenance_{name}" for name in ("record", "tag", "quote", "about", "released"))
-EVIDENCE_HINT = (
-    "Pass the conversation as evidence=messages, or add() it first. "
-    "For a person's own edit pass trusted=True."
-)
-
-
-@dataclass(frozen=True)
-class Context:
-    """The arguments that the guard adds to Mem0's."""
-
-    evidence: Any = None
-    trusted: bool = False
-    observed_at: When = None
-    user_name: str | None = None
-    conversation_id: str | None = None
-
-    def read(self, messages: Any) -> Transcript:
-        # Mem0 takes any role, and ignores those that it does not know.
-        return read_transcript(
-            messages, user_name=self.user_name, observed_at=self.observed_at, strict_roles=False
-        )
-
-    @property
-    def given_evidence(self) -> Transcript | None:
-        return None if self.evidence is None else self.read(self.evidence)
 
 
 class Writes:
@@ -142,10 +113,7 @@ class Writes:
     def _extract(
         self, messages: Any, said: Transcript, context: Context, options: dict[str, Any]
     ) -> list[dict[str, Any]]:
-        if context.trusted:
-            raise InputError(
-                "trusted=True is for a person's own text. Use it with infer=False, or in update()."
-            )
+        context.refuse_trusted_extraction()
         observed_on = said.messages[-1].said_on if context.observed_at and said.messages else None
         capture = Capture(self._views.memory.llm, observed_on)
         call(self._views(llm=capture).add, _as_dicts(messages, said), **options)
@@ -200,7 +168,7 @@ def _as_dicts(messages: Any, said: Transcript) -> list[dict[str, Any]]:
 
 def _payload(metadata: Mapping[str, Any] | None, expiration_date: Any) -> dict[str, Any]:
     # Tags come from the ledger alone. Apps that read metadata and write it back would resend stale ones.
-    payload: dict[str, Any] = {"metadata": {k: v for k, v in (metadata or {}).items() if k not in _TAGS}}
+    payload: dict[str, Any] = {"metadata": {k: v for k, v in (metadata or {}).items() if k not in TAGS}}
     if expiration_date is not UNSET:
         payload["expiration_date"] = _normalize_expiration_date(expiration_date)
     return payload

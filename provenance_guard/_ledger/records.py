@@ -122,7 +122,10 @@ def find(session: Session, id: str) -> RecordRow:
     """By a record's id, any id it has had in a store, or the start of a record's id."""
     aliased = select(AliasRow.record_id).where(AliasRow.alias == id)
     for condition in (RecordRow.id == id, col(RecordRow.id).in_(aliased)):
-        if rows := session.exec(select(RecordRow).where(condition)).all():
+        latest = select(RecordRow).where(condition).order_by(col(RecordRow.number).desc()).limit(500)
+        if rows := session.exec(latest).all():
+            if len({(row.store, row.owner) for row in rows}) > 1 or sum(row.in_store for row in rows) > 1:
+                raise InputError(f"Several memories go by {id[:80]!r}. Use the record's id.")
             # After an update, one store id has belonged to several records.
             return max(rows, key=lambda row: (row.in_store, row.closure != Closure.OVERWRITE, row.number))
     if len(id) >= _SHORTEST_PREFIX:

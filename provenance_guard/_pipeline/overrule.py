@@ -28,6 +28,8 @@ def reject(work: Work, row: RecordRow, by: str) -> None:
 
 
 def restore(work: Work, row: RecordRow, by: str) -> None:
+    if row.origin == "refused":
+        raise InputError(f"Record {row.id[:8]} notes a malformed write, and has nothing to restore.")
     if row.status in records.HELD:
         raise InputError(f"Record {row.id[:8]} is {row.status}. Use release.")
     if row.status in records.CLOSED or row.in_doubt:

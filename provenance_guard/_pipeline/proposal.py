@@ -6,7 +6,7 @@ from pydantic_core import to_jsonable_python
 
 from .._backend import Candidate, Scope
 from .._ledger import records
-from .._ledger.tables import RecordRow, now
+from .._ledger.tables import AliasRow, RecordRow, now
 from .._values import Status
 from .work import Work
 
@@ -32,6 +32,13 @@ def propose(work: Work, scope: Scope, candidate: Candidate, *, resent: bool) -> 
     # Also for a repeat: the store may have lost the memory without the ledger being told.
     row.to_sync = row.to_sync or row.status == Status.ACTIVE
     return row
+
+
+def refuse(work: Work, scope: Scope, text: str, reason: str) -> None:
+    """Leaves a trace of a write that was too malformed to judge."""
+    same = work.records(RecordRow.digest == records.text_digest(text), RecordRow.origin == "refused")
+    row = same[0] if same else _new(work, scope, Candidate(text, "refused"))
+    records.move(work.session, row, Status.REJECTED, "refused", reason)
 
 
 def _twin(work: Work, scope: Scope, candidate: Candidate, resent: bool) -> RecordRow | None:
@@ -75,6 +82,8 @@ def _new(work: Work, scope: Scope, candidate: Candidate) -> RecordRow:
     )
     work.session.add(row)
     work.unattempted.add(row.id)
+    if candidate.alias:
+        work.session.add(AliasRow(alias=candidate.alias, record_id=row.id))
     records.note(work.session, row, "proposed", "")
     return row
 

@@ -61,8 +61,9 @@ def _bars(work: Work, closed: RecordRow, row: RecordRow, latest: TurnRow | None)
     if closed.closure == Closure.OVERWRITE and row.addressed:
         return False
     if closed.closure == Closure.DELETION:
-        # Deleting and writing again in one go is how memory managers tidy up.
-        rewritten = row.addressed and closed.closed_by == work.writer
+        # Deleting and writing again in one go is how memory managers tidy up. And where nothing is
+        # revised, a keyed store behaves as it would unguarded.
+        rewritten = row.addressed and (closed.closed_by == work.writer or not work.revises)
         if rewritten or scope_of(closed) != scope_of(row):
             return False
     if latest is None:

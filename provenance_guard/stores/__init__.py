@@ -2,7 +2,7 @@
 
 from .._backend import Candidate, Entry, Outcome, Scope, StoreBackend, Written
 from .._embedder import embed
-from .._intake.messages import read_transcript
+from .._intake.messages import read_claims, read_transcript
 from ._gate import Gate
 
 __all__ = [
@@ -14,5 +14,6 @@ __all__ = [
     "StoreBackend",
     "Written",
     "embed",
+    "read_claims",
     "read_transcript",
 ]

@@ -9,14 +9,14 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 from sqlmodel import col, select, update
 
-from .._backend import Candidate, Outcome, Scope, StoreBackend
+from .._backend import Candidate, Entry, Outcome, Scope, StoreBackend
 from .._errors import NoEvidenceWarning
 from .._intake.messages import read_claims, storable
 from .._intake.transcript import Transcript
 from .._judging import NO_EVIDENCE
 from .._ledger import records
 from .._ledger.tables import Closure, RecordRow, TurnRow
-from .._pipeline.proposal import propose
+from .._pipeline.proposal import propose, refuse
 from .._pipeline.run import run
 from .._pipeline.sync import sync
 from .._pipeline.work import AUTOMATIC_ATTEMPTS, Services, Work, is_set
@@ -73,11 +73,24 @@ class Gate:
         with self._work(scope.owner) as work:
             self._record(work, scope, transcript, conversation_id)
 
-    def stored(self, store_id: str, *, prefix: bool = False) -> list[Record]:
-        """The records that the store holds at an id, or at all ids that start with it."""
+    def refuse(self, scope: Scope, text: str, reason: str) -> None:
+        """Notes a malformed write in the ledger, for callers that swallow the error."""
+        with self._work(scope.owner) as work:
+            refuse(work, scope, storable(text[:500]), storable(reason))
+
+    def check_author(self, model: str) -> None:
+        """Raises `ConfigError` if the model that writes the memories is also the judge."""
+        self._services.judge.refuse_author(model)
+
+    def stored(self, store_id: str, *, prefix: bool = False) -> list[Entry]:
+        """The active records at an id, or at all ids that start with it, oldest first."""
         with self._services.database.session() as session:
             rows = session.exec(select(RecordRow).where(*self._at(store_id, prefix))).all()
-            return [records.as_record(session, row) for row in rows if row.in_store]
+            return [
+                Entry(records.as_record(session, row), row.payload, retried=True)
+                for row in sorted(rows, key=lambda row: row.number)
+                if row.status == Status.ACTIVE
+            ]
 
     def amend(self, store_id: str, change: Callable[[Mapping[str, Any]], Mapping[str, Any]]) -> None:
         """Updates the payload of what is stored at an id, so that a restore brings back the latest."""
@@ -94,18 +107,18 @@ class Gate:
 
     @contextmanager
     def deleting(
-        self, what: Scope | str, *, prefix: bool = False, writer: str | None = None
+        self, what: Scope | str | Sequence[str], *, prefix: bool = False, writer: str | None = None
     ) -> Iterator[None]:
-        """Wrap it round the store's own delete of a scope or an id. Held writes to them are deleted too.
+        """Wrap it round the store's own delete of a scope or of ids. Held writes to them are deleted too.
 
         The same `writer` may put a deleted text back at an id; anyone else needs a new user turn.
         """
         if isinstance(what, Scope):
             conditions = [getattr(RecordRow, name) == value for name, value in what.ids.items()]
-            conditions += [RecordRow.owner == what.owner] if what.user_id else []
+            targets = [conditions + ([RecordRow.owner == what.owner] if what.user_id else [])]
         else:
-            conditions = self._at(what, prefix)
-        owners = self._delete(conditions, writer)
+            targets = [self._at(id, prefix) for id in ([what] if isinstance(what, str) else what)]
+        owners = sorted({owner for target in targets for owner in self._delete(target, writer)})
         with ExitStack() as stack:
             if len(owners) == 1:
                 stack.enter_context(self._services.database.locked(self.name, owners[0]))

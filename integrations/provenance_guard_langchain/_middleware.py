@@ -1,0 +1,119 @@
+"""Connects a `create_agent` agent's conversation to a guarded store."""
+
+import warnings
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, ModelRequest
+from langchain.agents.middleware.types import ToolCallRequest
+from langchain_core.messages import ToolMessage
+from langgraph.types import Command
+
+from provenance_guard import ConfigError, NoEvidenceWarning
+
+from ._evidence import Evidence, Guarded, in_thread, read_state
+
+ToolResult = ToolMessage | Command[Any]
+
+
+class ProvenanceMiddleware(AgentMiddleware[Any, Any]):
+    """Supplies the conversation as evidence, revises after each run, and tells the model what was held.
+
+    The user is `user_id`, a string or a function of the runtime. Without it, the user is the `user_id` of
+    the run's context or config.
+    """
+
+    def __init__(self, store: Guarded, *, user_id: str | Callable[[Any], str] | None = None) -> None:
+        if not isinstance(store, Guarded):
+            raise ConfigError(f"It takes a GuardedStore or GuardedVectorStore, not {type(store).__name__}.")
+        super().__init__()
+        self._store, self._user_id = store, user_id
+        self._warned = False
+
+    @property
+    def name(self) -> str:
+        # An agent refuses two middlewares of one name, and may have two stores.
+        return "ProvenanceMiddleware_" + "".join(c if c.isalnum() else "_" for c in self._store.name)
+
+    def before_agent(self, state: Any, runtime: Any) -> None:
+        """Records the user's turn now, so that it is evidence even if the run fails or is interrupted."""
+        evidence = self._evidence(state, runtime)
+        evidence._record(evidence._user)
+
+    async def abefore_agent(self, state: Any, runtime: Any) -> None:
+        await in_thread(self.before_agent, state, runtime)
+
+    def after_agent(self, state: Any, runtime: Any) -> None:
+        """Revises last, so that the replacement for a retired memory is stored first."""
+        with self._evidence(state, runtime) as evidence:
+            if evidence._user is None and not self._warned:
+                self._warned = True
+                warnings.warn(
+                    "The user is unknown, so turns that write no memory retire none. Put user_id in the "
+                    "run's context or config, or pass ProvenanceMiddleware(store, user_id=...).",
+                    NoEvidenceWarning,
+                    stacklevel=2,
+                )
+
+    async def aafter_agent(self, state: Any, runtime: Any) -> None:
+        await in_thread(self.after_agent, state, runtime)
+
+    def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Any:
+        self._check_author(request.model)
+        return handler(request)
+
+    async def awrap_model_call(self, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Any:
+        self._check_author(request.model)
+        return await handler(request)
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult]
+    ) -> ToolResult:
+        evidence = self._evidence(request.state, request.runtime)
+        token = self._store._current.set(evidence)
+        try:
+            return _corrected(handler(request), evidence)
+        finally:
+            self._store._current.reset(token)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolResult]]
+    ) -> ToolResult:
+        evidence = self._evidence(request.state, request.runtime)
+        token = self._store._current.set(evidence)
+        try:
+            return _corrected(await handler(request), evidence)
+        finally:
+            self._store._current.reset(token)
+
+    def _evidence(self, state: Any, runtime: Any) -> Evidence:
+        user = self._user_id(runtime) if callable(self._user_id) else self._user_id
+        return self._store._evidence(read_state(state["messages"]), user)
+
+    def _check_author(self, model: object) -> None:
+        name = getattr(model, "model_name", None) or getattr(model, "model", None)
+        if isinstance(name, str):
+            self._store._gate.check_author(name)
+
+
+def _corrected(result: ToolResult, evidence: Evidence) -> ToolResult:
+    """A memory tool cannot tell that its write was held, and reports success."""
+    if not evidence.held:
+        return result
+    if isinstance(result, Command):
+        if not isinstance(result.update, Mapping) or not isinstance(result.update.get("messages"), list):
+            return result
+        messages = [
+            _corrected(m, evidence) if isinstance(m, ToolMessage) else m for m in result.update["messages"]
+        ]
+        return replace(result, update={**result.update, "messages": messages})
+    note = "\n".join(
+        [
+            "Correction: the following was NOT saved. Save only what the user has said.",
+            *(f"- {held['memory']!r}: {held['reason']}" for held in evidence.held),
+        ]
+    )
+    if isinstance(result.content, str):
+        return result.model_copy(update={"content": f"{result.content}\n\n{note}"})
+    return result.model_copy(update={"content": [*result.content, {"type": "text", "text": note}]})

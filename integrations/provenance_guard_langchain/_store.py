@@ -1,0 +1,197 @@
+"""A LangGraph store, guarded."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from langgraph.store.base import BaseStore, Op, PutOp, Result, validate_op_namespace
+
+from provenance_guard import ConfigError, Guard, InputError, Record, Status
+from provenance_guard.stores import Candidate, Scope
+
+from ._edits import without_held
+from ._evidence import Guarded, Write, in_thread
+from ._fields import Field, Reader, require_json
+from ._items import Items, field_id, item_prefix
+from ._namespaces import Namespace, Namespaces
+
+_READS = ("get", "search", "list_namespaces", "aget", "asearch", "alist_namespaces")
+
+
+class GuardedStore(Guarded, BaseStore):
+    """Wraps any `BaseStore`, and judges every put into a guarded namespace before it lands.
+
+    `namespaces` are patterns like `("notes", "{user_id}")`. `bookkeeping` names keys that are not claims.
+    `author` is the model that writes the memories, so that it can be refused as the judge.
+    """
+
+    def __init__(
+        self,
+        store: BaseStore,
+        guard: Guard | None = None,
+        *,
+        name: str = "langgraph",
+        namespaces: Iterable[Sequence[str]] | None = None,
+        bookkeeping: Collection[str] = (),
+        author: str | None = None,
+    ) -> None:
+        if not isinstance(store, BaseStore):
+            raise ConfigError(f"GuardedStore wraps a langgraph BaseStore, not {type(store).__name__}.")
+        self._inner = store
+        self.supports_ttl, self.ttl_config = store.supports_ttl, store.ttl_config
+        self._namespaces, self._reader = Namespaces(namespaces), Reader(bookkeeping)
+        self._items = Items(store, self._reader)
+        self._attach(self._items, guard, name, author)
+        self._items.gate = self._gate
+        # Only accepted memories are in the store, so reads need nothing from the guard.
+        vars(self).update({read: getattr(store, read) for read in _READS})
+
+    def provenance(self, namespace: Namespace, key: str) -> dict[str, Record]:
+        """The record behind each of an item's fields, by a name like `content` or `hobbies[0]`.
+
+        Its `verdict` has the tag and quotes. Fields from before the guard have none.
+        """
+        entries = self._gate.stored(item_prefix(namespace, str(key)), prefix=True)
+        records = {entry.record.store_id: entry.record for entry in entries}
+        value = self._items.read(namespace, str(key)) if records else None
+        return {
+            _name(value, field): record
+            for field in self._reader.fields(value).values()
+            if (record := records.get(field_id(namespace, str(key), field)))
+        }
+
+    async def aprovenance(self, namespace: Namespace, key: str) -> dict[str, Record]:
+        return await in_thread(self.provenance, namespace, key)
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        ops = list(ops)
+        if not any(isinstance(op, PutOp) for op in ops):
+            return self._inner.batch(ops)
+        self._before_blocking()
+        guarded = self._sort_out(ops)
+        rest = [op for place, op in enumerate(ops) if place not in guarded]
+        results = iter(self._inner.batch(rest) if rest else ())
+        self._apply(guarded.values())
+        return [None if place in guarded else next(results) for place in range(len(ops))]
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        ops = list(ops)
+        if not any(isinstance(op, PutOp) for op in ops):
+            return await self._inner.abatch(ops)
+        guarded = await in_thread(self._sort_out, ops)
+        rest = [op for place, op in enumerate(ops) if place not in guarded]
+        results = iter(await self._inner.abatch(rest) if rest else ())
+        await in_thread(self._apply, guarded.values())
+        return [None if place in guarded else next(results) for place in range(len(ops))]
+
+    def __getattr__(self, name: str) -> Any:
+        """The inner store's extras, such as `setup` and `sweep_ttl`."""
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._inner, name)
+
+    def _before_blocking(self) -> None:
+        self._items.refuse_deadlock()
+
+    def _sort_out(self, ops: Sequence[Op]) -> dict[int, tuple[PutOp, str]]:
+        """The guarded puts and deletes with their users, by position. All are checked before any is done."""
+        guarded = {}
+        for place, op in enumerate(ops):
+            validate_op_namespace(op)
+            if not isinstance(op, PutOp):
+                continue
+            try:
+                with self._noting_refusal(op, None):
+                    user = self._namespaces.user_of(op.namespace)
+            except InputError:
+                if op.value is None:
+                    continue  # nothing guarded can be there
+                raise
+            if user is not None:
+                guarded[place] = op, user
+                if op.value is not None:
+                    with self._noting_refusal(op, user):
+                        require_json(op.value)
+        return guarded
+
+    def _apply(self, puts: Iterable[tuple[PutOp, str]]) -> None:
+        # As in LangGraph's own stores, a batch's reads come first, and its last put to a key wins.
+        for op, user in {(op.namespace, op.key): (op, user) for op, user in puts}.values():
+            if op.value is None:
+                with self._gate.deleting(
+                    item_prefix(op.namespace, op.key), prefix=True, writer=self._writer()
+                ):
+                    self._items.run(op)
+                continue
+            write = self._write_for(user)
+            with self._noting_refusal(op, user), self._gate.locked(write.scope):
+                self._put(op, op.value, write)
+
+    def _put(self, op: PutOp, value: Mapping[str, Any], write: Write) -> None:
+        old = self._items.read(op.namespace, op.key)
+        before, fields = self._reader.fields(old), self._reader.fields(value)
+        changed = [field for place, field in fields.items() if not field.same_as(before.get(place))]
+        stored: Mapping[str, Any] | None = None
+
+        def store(records: list[Record]) -> None:
+            nonlocal stored
+            held = {f.place: f for f, r in zip(changed, records, strict=True) if r.status != Status.ACTIVE}
+            landed = [field for place, field in fields.items() if place not in held]
+            merged = without_held(value, old, held.values(), landed) if held else value
+            kept = self._reader.fields(merged).values()
+            textless = any(f.is_main for f in held.values()) and not any(f.is_main for f in kept)
+            if not held or (landed and not textless):
+                self._items.run(op._replace(value=merged))
+                stored = merged
+
+        write.submit(self._candidates(op, value, changed, write), store)
+        if stored is not None:
+            self._close_dropped(op, stored, write)
+
+    def _candidates(
+        self, op: PutOp, value: Mapping[str, Any], changed: list[Field], write: Write
+    ) -> list[Candidate]:
+        fields = list(self._reader.fields(value).values())
+        main = next((field for field in fields if field.is_main), None)
+        shared = {
+            "put": {"namespace": op.namespace, "key": op.key, "index": op.index, "ttl": op.ttl},
+            "skeleton": without_held(value, None, fields, []),
+        }
+        return [
+            Candidate(
+                self._reader.claim(field),
+                write.origin,
+                {**shared, "field": vars(field), "needs": main.place if main and not field.is_main else None},
+                store_id=field_id(op.namespace, op.key, field),
+                alias=op.key if field.is_main or len(fields) == 1 else None,
+            )
+            for field in changed
+        ]
+
+    def _close_dropped(self, op: PutOp, stored: Mapping[str, Any], write: Write) -> None:
+        kept = {field_id(op.namespace, op.key, field) for field in self._reader.fields(stored).values()}
+        active = self._gate.stored(item_prefix(op.namespace, op.key), prefix=True)
+        if dropped := {str(entry.record.store_id) for entry in active} - kept:
+            with self._gate.deleting(sorted(dropped), writer=write.writer):
+                pass  # the put has done it
+
+    @contextmanager
+    def _noting_refusal(self, op: PutOp, user: str | None) -> Iterator[None]:
+        """LangMem's sync manager swallows errors, so they go to the ledger too."""
+        try:
+            yield
+        except InputError as error:
+            if op.value is not None:
+                user = user or self._known_user()
+                scope = Scope(user) if user else Scope(agent_id=self.name)
+                self._gate.refuse(scope, f"A put to {op.namespace}, key {op.key!r}", str(error))
+            raise
+
+
+def _name(value: Any, field: Field) -> str:
+    name = ".".join((*field.parent, "+".join(field.entries)))
+    if not field.listed:
+        return name
+    for key in field.slots[0]:
+        value = value[key]
+    return f"{name}[{list(value).index(field.value)}]"
