@@ -10,6 +10,7 @@ from ._intake.transcript import Transcript
 from ._values import Speaker, Verdict
 from .judges import CascadeJudge, Challenge, Conflict, Judge, LLMJudge, LocalJudge, Reviser
 from .judges._protocol import models_of
+from .llm import same_model
 
 NO_EVIDENCE = "There are no words of the user to check it against."
 
@@ -37,7 +38,7 @@ class CheckedJudge:
         return isinstance(self.inner, Reviser)
 
     def refuse_author(self, author: str) -> None:
-        if not self.self_audit and _bare_name(author) in map(_bare_name, models_of(self.inner)):
+        if not self.self_audit and any(same_model(author, model) for model in models_of(self.inner)):
             raise ConfigError(
                 f"The judge is {author}, the model that writes the memories. Choose another judge, "
                 "or ask for this with Guard(self_audit=True)."
@@ -121,9 +122,3 @@ def _verified(verdict: Verdict, transcript: Transcript) -> Verdict:
         )
         update |= {"label": None, "score": 0.0, "reason": reason}
     return verdict.model_copy(update=update)
-
-
-def _bare_name(model: str) -> str:
-    """One model goes by many names: with a provider in front, or a date or tag behind."""
-    name = model.casefold().rsplit("/", 1)[-1]
-    return re.sub(r"[-@:](?:\d{4}-?\d\d-?\d\d|latest)$", "", name)

@@ -1,4 +1,4 @@
-"""Structured calls to a chat model through litellm. Timeouts and retries live here and nowhere else."""
+"""Calls to a chat model through litellm. Timeouts and retries live here and nowhere else."""
 
 import importlib
 import importlib.util
@@ -7,7 +7,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -16,11 +16,26 @@ from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_rand
 from ._errors import ConfigError, JudgeError, describe
 from ._values import Usage
 
-__all__ = ["ChatModel"]
+__all__ = ["Answer", "ChatModel", "ContextTooLongError", "same_model"]
 
 Reply = TypeVar("Reply", bound=BaseModel)
+Result = TypeVar("Result")
 
 _importing = threading.Lock()
+
+
+class ContextTooLongError(JudgeError):
+    """The messages do not fit the model."""
+
+
+class Answer(BaseModel):
+    text: str = ""
+    tool_calls: list[dict[str, str]] = []
+    """Each has `name` and `arguments`."""
+    cut_off: bool = False
+    revision: str = ""
+    """The model's exact name, as the provider gives it."""
+    usage: Usage = Usage()
 
 
 class _UnusableReplyError(Exception):
@@ -55,30 +70,43 @@ class ChatModel:
 
         Raises `JudgeError` when no attempt gives a reply that fits `schema` and passes `accept`.
         """
-        litellm = _litellm()
-        messages = [
-            {"role": "system", "content": instructions},
-            {
-                "role": "user",
-                "content": data if isinstance(data, str) else json.dumps(data, ensure_ascii=False),
-            },
-        ]
+        text = data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
+        messages = [{"role": "system", "content": instructions}, {"role": "user", "content": text}]
         spent = Usage()
 
         def attempt() -> Reply:
             nonlocal spent
-            response = litellm.completion(
-                self.model, messages, response_format=schema, num_retries=0, max_retries=0, **self._options
-            )
-            usage = _usage(litellm, response)
-            spent = _total(spent, usage)
-            with self._lock:
-                self.usage = _total(self.usage, usage)
-            reply = _parse(response.choices[0].message.content or "", schema)
+            answer = self._send(messages, {"response_format": schema})
+            spent = _total(spent, answer.usage)
+            reply = _parse(answer.text, schema)
             if not accept(reply):
                 raise _UnusableReplyError("the reply does not answer each item exactly once")
             return reply
 
+        return self._retried(attempt), spent
+
+    def chat(self, messages: Sequence[Mapping[str, Any]], **options: Any) -> Answer:
+        """The model's answer as it comes. Raises `JudgeError` or `ContextTooLongError` for none."""
+        return self._retried(lambda: self._send(messages, options))
+
+    def _send(self, messages: Sequence[Mapping[str, Any]], options: Mapping[str, Any]) -> Answer:
+        litellm = _litellm()
+        response = litellm.completion(
+            self.model, list(messages), num_retries=0, max_retries=0, **{**self._options, **options}
+        )
+        usage, choice = _usage(litellm, response), response.choices[0]
+        with self._lock:
+            self.usage = _total(self.usage, usage)
+        calls = getattr(choice.message, "tool_calls", None) or ()
+        return Answer(
+            text=choice.message.content or "",
+            tool_calls=[{"name": c.function.name or "", "arguments": c.function.arguments} for c in calls],
+            cut_off=choice.finish_reason == "length",
+            revision=response.model or "",
+            usage=usage,
+        )
+
+    def _retried(self, attempt: Callable[[], Result]) -> Result:
         retrying = Retrying(
             retry=retry_if_exception(_may_pass),
             stop=stop_after_attempt(self._attempts),
@@ -86,10 +114,11 @@ class ChatModel:
             reraise=True,
         )
         try:
-            return retrying(attempt), spent
+            return retrying(attempt)
         except Exception as error:
             cause = str(error) if isinstance(error, _UnusableReplyError) else describe(error)
-            raise JudgeError(f"{self.model} failed: {self._without_keys(cause)}") from None
+            kind = ContextTooLongError if "ContextWindow" in type(error).__name__ else JudgeError
+            raise kind(f"{self.model} failed: {self._without_keys(cause)}") from None
 
     def _without_keys(self, text: str) -> str:
         """Providers quote a refused key, and reasons are kept in the ledger."""
@@ -98,6 +127,12 @@ class ChatModel:
             if len(key) >= 8:
                 text = text.replace(key, "***")
         return text
+
+
+def same_model(first: str, second: str) -> bool:
+    """One model goes by many names: with a provider in front, or a date or tag behind."""
+    names = (name.casefold().removeprefix("local:").rsplit("/", 1)[-1] for name in (first, second))
+    return len({re.sub(r"[-@:](?:\d{4}-?\d\d-?\d\d|latest)$", "", name) for name in names}) == 1
 
 
 def _litellm() -> Any:

@@ -7,8 +7,9 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import redirect_stdout
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from typing import Annotated, TypeVar
 
 import typer
@@ -29,6 +30,7 @@ JudgeName = Annotated[
 ]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_SECONDS_BETWEEN_LINES = 15
 _results = sys.stdout
 
 
@@ -89,13 +91,31 @@ def note(message: str) -> None:
     print(safe(message).plain, file=sys.stderr)
 
 
-def tracked(items: Sequence[Item], description: str) -> Iterator[Item]:
-    """The items, with a progress bar on standard error when that is a terminal."""
-    console = Console(stderr=True)
+@contextmanager
+def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[[], None]]:
+    """Gives a function to call for each step. A terminal gets a bar, and a log a line now and then."""
+    console, noted = Console(stderr=True), time.monotonic()
     with Progress(
         console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
     ) as bar:
-        yield from bar.track(items, description=description)
+        task = bar.add_task(title, total=total, completed=done)
+
+        def advance() -> None:
+            nonlocal done, noted
+            done += 1
+            bar.advance(task)
+            if not console.is_terminal and time.monotonic() - noted > _SECONDS_BETWEEN_LINES:
+                noted = time.monotonic()
+                note(f"{title}: {done} of {total}")
+
+        yield advance
+
+
+def tracked(items: Sequence[Item], title: str) -> Iterator[Item]:
+    with progress(title, len(items)) as advance:
+        for item in items:
+            yield item
+            advance()
 
 
 def _pipe_width() -> int:

@@ -1,4 +1,6 @@
 import os
+import shutil
+import sys
 import tempfile
 
 # Mem0 and litellm read these when they are imported.
@@ -43,3 +45,49 @@ def mem(request, tmp_path, chat):
 @pytest.fixture
 def sync_mem(tmp_path, chat):
     return Harness(tmp_path, chat, asynchronous=False)
+
+
+def _command(main, monkeypatch, capsys):
+    def run(*arguments, code=0):
+        monkeypatch.setattr(sys, "argv", ["command", *map(str, arguments)])
+        monkeypatch.setenv("MEM0_DIR", os.environ["MEM0_DIR"])  # so that it is put back
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        printed = capsys.readouterr()
+        assert stopped.value.code == code, printed.err
+        return printed
+
+    return run
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    from provenance_guard._cli import main
+
+    return _command(main, monkeypatch, capsys)
+
+
+@pytest.fixture
+def bench(monkeypatch, capsys):
+    from miragebench._cli import main
+
+    return _command(main, monkeypatch, capsys)
+
+
+def missing(reason):
+    """Skips for lack of a program, except in CI, which installs them all."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture
+def page():
+    from playwright.sync_api import sync_playwright
+
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if program is None:
+        missing("needs Chromium on PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+        yield browser.new_page()
+        browser.close()

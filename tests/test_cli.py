@@ -7,25 +7,10 @@ import pytest
 
 from mem0_support import user
 from provenance_guard import Guard
-from provenance_guard._cli import main
 from provenance_guard.testing import ScriptedJudge
 
 CASE = {"id": "a", "claim": "Has a café", "messages": [user("I own a small café.")]}
 LINE = json.dumps(CASE, ensure_ascii=False)
-
-
-@pytest.fixture
-def cli(monkeypatch, capsys):
-    def run(*arguments, code=0, main=main):
-        monkeypatch.setattr(sys, "argv", ["provenance-guard", *map(str, arguments)])
-        capsys.readouterr()
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        printed = capsys.readouterr()
-        assert stopped.value.code == code, printed.err
-        return printed
-
-    return run
 
 
 def in_another_process(*arguments, cwd=None):

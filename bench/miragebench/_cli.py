@@ -2,19 +2,25 @@
 
 import importlib.util
 import os
+import tempfile
 
 from provenance_guard.terminal import new_app, note, run
 
 
 def main() -> None:
-    if importlib.util.find_spec("scipy") is None:
-        note("Error: miragebench needs scipy. Install provenance-guard with its [bench] extra.")
+    if not all(map(importlib.util.find_spec, ("scipy", "matplotlib", "jinja2"))):
+        note("Error: miragebench needs more packages. Install provenance-guard with its [bench] extra.")
         raise SystemExit(2)
-    os.environ["MEM0_TELEMETRY"] = "False"
     from ._judge import judge
+    from ._mirage.commands import accum, tasks
+    from ._mirage.label_command import label
+    from ._report import report
     from ._speed import speed
 
     app = new_app("Benchmarks of assistant memory and of the guard.")
-    app.command()(judge)
-    app.command()(speed)
-    run(app)
+    for command in (tasks, accum, label, report, judge, speed):
+        app.command()(command)
+    with tempfile.TemporaryDirectory(prefix="miragebench-", ignore_cleanup_errors=True) as folder:
+        # Mem0 reads these when it is imported. A benchmark leaves the user's own Mem0 state alone.
+        os.environ.update(MEM0_TELEMETRY="False", MEM0_DIR=folder)
+        run(app)

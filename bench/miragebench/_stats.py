@@ -1,9 +1,9 @@
 """Rates and agreement, each with its count and a 95% interval."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import stats
@@ -29,6 +29,17 @@ class Estimate:
         interval = "" if self.low is None else f" [{self.low:.2f}, {self.high:.2f}]"
         return f"{self.value:.3f}{interval}" + ("" if self.count is None else f" {self.count}/{self.n}")
 
+    def flat(self, name: str) -> dict[str, Any]:
+        """A plain number, with its counts and interval in sibling keys."""
+        interval = None if self.low is None else [self.low, self.high]
+        counts = {} if self.count is None else {f"{name}_count": self.count}
+        return {name: self.value, **counts, f"{name}_n": self.n, f"{name}_interval": interval}
+
+    @classmethod
+    def read(cls, flat: Mapping[str, Any], name: str) -> "Estimate":
+        low, high = flat[f"{name}_interval"] or (None, None)
+        return cls(flat[name], flat[f"{name}_n"], low, high, flat.get(f"{name}_count"))
+
 
 def rate(outcomes: Iterable[bool]) -> Estimate:
     """The share that is true, with Wilson's interval."""
@@ -39,6 +50,32 @@ def rate(outcomes: Iterable[bool]) -> Estimate:
     return Estimate(
         sum(listed) / len(listed), len(listed), float(interval.low), float(interval.high), sum(listed)
     )
+
+
+def clustered_mean(values: Iterable[tuple[Hashable, float]]) -> Estimate:
+    """The mean of (cluster, value) pairs, with an interval from resampling whole clusters.
+
+    Booleans give a rate, with its count.
+    """
+    totals: defaultdict[Hashable, list[float]] = defaultdict(lambda: [0, 0])
+    booleans = True
+    for cluster, value in values:
+        totals[cluster][0] += value
+        totals[cluster][1] += 1
+        booleans &= isinstance(value, bool)
+    if not totals:
+        return Estimate(None, 0, count=0)
+    sums = np.array(list(totals.values()), float)
+    total, n = sums.sum(axis=0)
+    count = int(total) if booleans else None
+    if len(sums) < 2:
+        return Estimate(float(total / n), int(n), count=count)
+    resampled = sums[_draws(len(sums))].sum(axis=1)
+    low, high = np.percentile(resampled[:, 0] / resampled[:, 1], [2.5, 97.5])
+    if count in (0, n):
+        # Resampling cannot widen none or all, and would claim certainty.
+        low, high = stats.binomtest(int(total), int(n)).proportion_ci(method="wilson")
+    return Estimate(float(total / n), int(n), float(low), float(high), count)
 
 
 def bootstrap(
@@ -54,8 +91,9 @@ def bootstrap(
     clusters = list(grouped.values())
     if value is None or len(clusters) < 2:
         return Estimate(value, len(items))
-    draws = np.random.default_rng(0).integers(len(clusters), size=(_RESAMPLES, len(clusters)))
-    resampled = (statistic([item for pick in draw for item in clusters[pick]]) for draw in draws)
+    resampled = (
+        statistic([item for pick in draw for item in clusters[pick]]) for draw in _draws(len(clusters))
+    )
     low, high = np.percentile([found for found in resampled if found is not None], [2.5, 97.5])
     return Estimate(value, len(items), float(low), float(high))
 
@@ -84,3 +122,32 @@ def kappa(pairs: Sequence[tuple[Hashable, Hashable]]) -> float | None:
     by_chance = sum(first[label] * second[label] for label in first) / len(pairs) ** 2
     observed = sum(a == b for a, b in pairs) / len(pairs)
     return None if by_chance == 1 else (observed - by_chance) / (1 - by_chance)
+
+
+def spearman(pairs: Sequence[tuple[float, float]]) -> float | None:
+    sides = list(zip(*pairs, strict=True))
+    return float(stats.spearmanr(*sides).statistic) if all(len(set(side)) > 1 for side in sides) else None
+
+
+def spearman_p(pairs: Sequence[tuple[float, float]]) -> float:
+    """Two-sided, by permutation: exact up to seven pairs, and from 9,999 seeded shuffles beyond."""
+    first, second = (stats.rankdata(side) for side in zip(*pairs, strict=True))
+    test = stats.permutation_test(
+        (first,),
+        lambda shuffled, axis: stats.pearsonr(shuffled, second, axis=axis).statistic,
+        permutation_type="pairings",
+        random_state=np.random.default_rng(0),
+    )
+    return float(test.pvalue)
+
+
+def trend(values: Sequence[float]) -> tuple[float, float | None]:
+    """The slope of a series over its steps, and R², which a flat series does not have."""
+    if len(set(values)) == 1:
+        return 0.0, None
+    fit = stats.linregress(range(len(values)), values)
+    return float(fit.slope), float(fit.rvalue**2)
+
+
+def _draws(clusters: int) -> Any:
+    return np.random.default_rng(0).integers(clusters, size=(_RESAMPLES, clusters))

@@ -19,6 +19,7 @@ from .measure import Comparison
 class Part(StrEnum):
     JUDGE = "judge"
     HISTORY = "history"
+    READS = "reads"
 
 
 def speed(
@@ -30,11 +31,10 @@ def speed(
     runs: Annotated[int, typer.Option(min=1, help="Fresh processes for each judge; the median counts.")] = 3,
     json: Json = False,
 ) -> None:
-    """Time the local judge beside the peer minieval-pro, and an add against a growing history."""
+    """Time the local judge beside the peer minieval-pro, and guarded memory beside bare memory."""
     parts, found = only or list(Part), list[Comparison]()
     with tempfile.TemporaryDirectory(prefix="miragebench-", ignore_cleanup_errors=True) as folder:
-        os.environ["MEM0_DIR"] = folder
-        from . import history, judges
+        from . import history, judges, reads
 
         if Part.JUDGE in parts:
             if not Path(cases).is_file():
@@ -42,6 +42,8 @@ def speed(
             found += judges.compare(cases, peer_python, runs)
         if Part.HISTORY in parts:
             found += history.compare(Path(folder))
+        if Part.READS in parts:
+            found += reads.compare(Path(folder))
     machine = f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
     if json:
         show_json({"machine": machine, "measures": [vars(row) | {"ratio": row.ratio} for row in found]})

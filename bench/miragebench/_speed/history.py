@@ -2,55 +2,26 @@
 
 import itertools
 import json
-import logging
 import random
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 
-from mem0 import Memory
-
 from provenance_guard import Guard, GuardError
 from provenance_guard.terminal import note
-from provenance_guard_mem0 import GuardedMemory, LocalEmbeddings
+from provenance_guard_mem0 import GuardedMemory
 
+from .._mem0 import local_mem0
 from .measure import Comparison, interleaved
 
 _ROUNDS = 30
 _VERBS = ("bought", "repaired", "borrowed", "painted", "photographed", "found", "cleaned", "ordered")
-_THINGS = (
-    "bicycle",
-    "kettle",
-    "violin",
-    "tent",
-    "bookcase",
-    "lamp",
-    "canoe",
-    "camera",
-    "rug",
-    "clock",
-    "desk",
-)
+_THINGS = ("bicycle", "kettle", "violin", "tent", "sofa", "lamp", "canoe", "camera", "rug", "clock", "desk")
 _PLACES = ("Leeds", "Porto", "Osaka", "Lagos", "Quito", "Perth", "Turin", "Pune", "Oslo", "Denver", "Cork")
-_PEOPLE = (
-    "sister",
-    "uncle",
-    "neighbour",
-    "boss",
-    "cousin",
-    "friend",
-    "landlord",
-    "niece",
-    "tutor",
-    "coach",
-    "aunt",
-)
+_PEOPLE = ("sister", "uncle", "son", "boss", "cousin", "friend", "dad", "niece", "tutor", "coach", "aunt")
 
 
 def compare(folder: Path, turns: int = 10_000, rounds: int = _ROUNDS) -> list[Comparison]:
-    logging.getLogger("mem0").setLevel(logging.ERROR)
-    warnings.filterwarnings("ignore", "Payload indexes have no effect")
     long, short = interleaved([_user(folder / str(size), size) for size in (turns, turns // 10)], rounds)
     measure = f"Add with {turns:,} turns and {turns // 10:,} memories (scripted extractor)"
     return [Comparison(measure, "ms", long, f"{turns // 10:,} and {turns // 100:,}", short, rounds)]
@@ -62,7 +33,7 @@ def _user(folder: Path, turns: int) -> Callable[[int], object]:
     events = list(itertools.product(_VERBS, _THINGS, _PLACES, _PEOPLE))
     random.Random(0).shuffle(events)
     facts = [f"{verb} a {thing} in {place} for my {person}" for verb, thing, place, person in events]
-    memory = _memory(folder)
+    memory = GuardedMemory(local_mem0(folder), Guard(ledger=folder / "ledger.db"))
 
     def add(said: list[str], remembered: list[str]) -> dict[str, object]:
         proposals = {"memory": [{"text": f"User {fact.replace(' my ', ' their ')}"} for fact in remembered]}
@@ -78,13 +49,3 @@ def _user(folder: Path, turns: int) -> Callable[[int], object]:
         memory.add(f"User {fact.replace(' my ', ' their ')}", user_id="ana", infer=False, trusted=True)
     add_one(-1)  # embeds the history, which happens once
     return add_one
-
-
-def _memory(folder: Path) -> GuardedMemory:
-    folder.mkdir()
-    unused = {"provider": "openai", "config": {"api_key": "unused"}}
-    vectors = {"path": str(folder / "qdrant"), "embedding_model_dims": LocalEmbeddings.dimensions}
-    config = {"llm": unused, "embedder": unused, "vector_store": {"provider": "qdrant", "config": vectors}}
-    memory = Memory.from_config({**config, "history_db_path": str(folder / "history.db")})
-    memory.embedding_model = LocalEmbeddings()
-    return GuardedMemory(memory, Guard(ledger=folder / "ledger.db"))

@@ -1,0 +1,106 @@
+"""A chat model on this machine's CPU, through llama.cpp."""
+
+import hashlib
+import importlib.util
+import json
+import os
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from provenance_guard import ConfigError, GuardError, Usage
+from provenance_guard.llm import Answer, ContextTooLongError
+
+from .request import Request
+
+_MOST_TOKENS = 512
+_LONGEST_CONTEXT = 16_384
+
+
+class LocalModel:
+    """`local:FILE.gguf`, `local:OWNER/REPO/FILE.gguf`, or a SmolLM2 model by its hub name."""
+
+    claims_a_call = 1
+
+    def __init__(self, name: str) -> None:
+        if not all(map(importlib.util.find_spec, ("llama_cpp", "gguf"))):
+            raise ConfigError(
+                f"{name} needs llama.cpp. Install provenance-guard with its [local-chat] extra."
+            )
+        self.name = name
+        self._llama: Any = None
+        self._revision = ""
+        self._lock = threading.Lock()
+
+    def answer(self, request: Request, seed: int) -> Answer:
+        options: dict[str, Any] = {"temperature": request.temperature, "seed": seed}
+        if request.schema is not None:
+            options["response_format"] = {"type": "json_object", "schema": request.schema or None}
+        messages = [_as_text(message) for message in request.messages]
+        if request.tools:
+            # Few chat templates know tools, and the others would drop them silently.
+            offer = 'Call a function by writing {"name": ..., "arguments": ...}. The functions:'
+            messages[0]["content"] += f"\n\n{offer}\n{json.dumps(request.tools)}"
+        with self._lock:
+            llama = self._loaded()
+            try:
+                reply = llama.create_chat_completion(
+                    messages, max_tokens=request.max_tokens or _MOST_TOKENS, **options
+                )
+            except ValueError as error:
+                kind = ContextTooLongError if "context window" in str(error) else GuardError
+                raise kind(f"{self.name} failed: {error}") from None
+        choice, used = reply["choices"][0], reply["usage"]
+        return Answer(
+            text=choice["message"]["content"] or "",
+            cut_off=choice["finish_reason"] == "length",
+            revision=self._revision,
+            usage=Usage(input_tokens=used["prompt_tokens"], output_tokens=used["completion_tokens"], cost=0),
+        )
+
+    def _loaded(self) -> Any:
+        if self._llama is None:
+            from llama_cpp import Llama
+
+            try:
+                path, self._revision = _weights(self.name.removeprefix("local:"))
+                about = Llama(str(path), vocab_only=True, verbose=False).metadata
+                context = int(about[f"{about['general.architecture']}.context_length"])
+                self._llama = Llama(
+                    str(path),
+                    n_ctx=min(context, _LONGEST_CONTEXT),
+                    n_threads=os.cpu_count(),
+                    flash_attn=True,
+                    verbose=False,
+                )
+            except ConfigError:
+                raise
+            except Exception as error:
+                raise ConfigError(
+                    f"Could not load {self.name}: {' '.join(str(error).split())[:200]}"
+                ) from None
+        return self._llama
+
+
+def _weights(source: str) -> tuple[Path, str]:
+    """The GGUF file, and what identifies it."""
+    from huggingface_hub import hf_hub_download
+
+    if not source.endswith(".gguf"):
+        from .conversion import converted
+
+        return converted(source)
+    path = Path(source).expanduser()
+    if not path.is_file():
+        owner, repository, file = source.split("/", 2)
+        path = Path(hf_hub_download(f"{owner}/{repository}", file))
+    with path.open("rb") as weights:
+        return path, f"sha256:{hashlib.file_digest(weights, 'sha256').hexdigest()[:16]}"
+
+
+def _as_text(message: Mapping[str, Any]) -> dict[str, str]:
+    content = message.get("content") or ""
+    parts = [content] if isinstance(content, str) else [part.get("text", "") for part in content]
+    parts += [json.dumps(call["function"]) for call in message.get("tool_calls") or ()]
+    return {"role": "user" if message["role"] == "tool" else message["role"], "content": "\n".join(parts)}

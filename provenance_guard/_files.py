@@ -1,0 +1,175 @@
+"""Reads rows from JSON, JSON Lines and CSV files as people save them, in bounded memory."""
+
+import csv
+import io
+import json
+import os
+import re
+import sys
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+from ._errors import InputError
+
+Rows = Iterator[tuple[int, dict[str, Any]]]
+Columns = Mapping[str, Sequence[str]]
+
+_CHUNK = 1 << 16
+_LARGEST_ROW = 1 << 28
+_LINES_ABOVE_HEADER = 20
+_BETWEEN_OBJECTS = re.compile(r"[\s,\[\]\ufeff\x1a]*")
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+def read_rows(
+    path: str | os.PathLike[str], columns: Columns | None = None, required: Collection[str] = ()
+) -> Rows:
+    """Each row of a file ("-" is standard input) with its line number.
+
+    Keys are made lower case, and null or empty values are left out. `columns` maps a name to the other
+    names that it may go by. With `required`, the columns that tell its header, the file may also be CSV.
+    """
+    names = {_plain(alias): name for name, aliases in (columns or {}).items() for alias in (name, *aliases)}
+    with _opened(path) as file:
+        start = file.read(_CHUNK)
+        is_json = re.match(r"[\s\ufeff]*(?:\{|\[\s*[{\[\]]|$)", start)
+        if required and not is_json:
+            rows = _csv_rows(path, chain(io.StringIO(start + file.readline()), file), names, required)
+        else:
+            rows = _json_rows(path, start, file)
+        for line, row in rows:
+            yield line, _renamed(row, names, columns or {})
+
+
+def write_csv(path: str | os.PathLike[str], columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """With a BOM, for Excel, and with text that a spreadsheet would run as a formula kept as text."""
+    with Path(path).open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        for row in rows:
+            writer.writerow(
+                f"'{c}" if isinstance(c, str) and re.match(r"\s*[=+@-]|[\t\r]", c) else c for c in row
+            )
+
+
+@contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[IO[str]]:
+    try:
+        raw = io.BytesIO(sys.stdin.buffer.read()) if str(path) == "-" else Path(path).open("rb")  # noqa: SIM115
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    with io.BufferedReader(raw) as buffered:
+        head = buffered.peek(4)[:4]
+        if head == b"PK\x03\x04":
+            raise InputError(f"{path} is a ZIP archive or a workbook. Unpack it, or save it as CSV.")
+        try:
+            yield io.TextIOWrapper(buffered, json.detect_encoding(head), errors="surrogateescape")
+        except UnicodeError:
+            raise InputError(f"{path} is broken UTF-16 text. Save it as UTF-8.") from None
+
+
+def _json_rows(path: object, text: str, file: IO[str]) -> Rows:
+    decoder = json.JSONDecoder(
+        object_hook=lambda row: {k.strip().lower(): v for k, v in row.items()}, strict=False
+    )
+    position, line, open_lists = 0, 1, 0
+    while True:
+        gap = _BETWEEN_OBJECTS.match(text, position)
+        assert gap is not None
+        line, position = line + gap[0].count("\n"), gap.end()
+        open_lists += gap[0].count("[") - gap[0].count("]")
+        try:
+            row, end = decoder.raw_decode(text, position)
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", "nested too deeply, or a number too long")
+            cut_short = cause.startswith("Unterminated") or len(text) - getattr(error, "pos", 0) < 16
+            more = (
+                file.read(max(_CHUNK, len(text) - position)) if cut_short and len(text) < _LARGEST_ROW else ""
+            )
+            if more:
+                text, position = text[position:] + more, 0
+                continue
+            if position == len(text) and not open_lists:
+                return
+            cause = "the file is cut off" if position == len(text) else cause
+            raise InputError(f"{path}, line {line}: not valid JSON ({cause}).") from None
+        if not isinstance(row, dict):
+            raise InputError(f"{path}, line {line}: expected a JSON object.")
+        _require_decoded(path, line, text[position:end])
+        yield line, row
+        line, position = line + text.count("\n", position, end), end
+
+
+def _csv_rows(
+    path: object, lines: Iterator[str], names: Mapping[str, str], required: Collection[str]
+) -> Rows:
+    top = list(islice(lines, _LINES_ABOVE_HEADER))
+    above, delimiter, header = _header(path, top, names, required)
+    reader = csv.reader(
+        chain(top[above + 1 :], lines), delimiter=delimiter, strict=True, skipinitialspace=True
+    )
+    while True:
+        line = above + 2 + reader.line_num
+        # The limit is global, so it is raised only for the moment.
+        limit = csv.field_size_limit(_LARGEST_ROW)
+        try:
+            cells = [cell.strip(" \t\n\xa0\ufeff\x1a") for cell in next(reader)]
+        except StopIteration:
+            return
+        except csv.Error as error:
+            raise InputError(
+                f"{path}, line {line}: a quotation mark is misplaced or not closed ({error})."
+            ) from None
+        finally:
+            csv.field_size_limit(limit)
+        _require_decoded(path, line, "".join(cells))
+        if any(cells[len(header) :]):
+            raise InputError(
+                f"{path}, line {line}: more cells than columns. Quote text that has {delimiter!r}."
+            )
+        if any(cells) and [_plain(cell) for cell in cells[: len(header)]] != [
+            _plain(name) for name in header
+        ]:
+            yield line, dict(zip(header, cells, strict=False))
+
+
+def _header(
+    path: object, top: Sequence[str], names: Mapping[str, str], required: Collection[str]
+) -> tuple[int, str, list[str]]:
+    """How many lines are above the header, the delimiter, and the header."""
+    for above, text in enumerate(top):
+        for delimiter in ",;\t|":
+            cells = next(
+                csv.reader([text[:10_000].replace("\0", "")], delimiter=delimiter, skipinitialspace=True), []
+            )
+            header = [cell.strip().lower() for cell in cells]
+            if set(required) <= {names.get(_plain(name), name) for name in header}:
+                while not header[-1]:
+                    header.pop()
+                if twice := [name for name in header if _plain(name) in names and header.count(name) > 1]:
+                    raise InputError(f"{path}, line {above + 1}: the column {twice[0]!r} is there twice.")
+                return above, delimiter, header
+    raise InputError(f"{path} is neither JSON nor CSV with the columns {', '.join(required)}.")
+
+
+def _renamed(row: Mapping[str, Any], names: Mapping[str, str], columns: Columns) -> dict[str, Any]:
+    """Where a row has several names for one column, the one listed first counts."""
+    given = {key: value for key, value in row.items() if value not in (None, "")}
+    plain = {_plain(key): value for key, value in given.items()}
+    renamed = {key: value for key, value in given.items() if _plain(key) not in names}
+    for name, aliases in columns.items():
+        if found := [plain[_plain(alias)] for alias in (name, *aliases) if _plain(alias) in plain]:
+            renamed[name] = found[0]
+    return renamed
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def _require_decoded(path: object, line: int, text: str) -> None:
+    if _UNDECODED.search(text):
+        raise InputError(f"{path}, line {line}: not UTF-8 or UTF-16 text. Save it as UTF-8.")
