@@ -1,0 +1,42 @@
+"""The examples and the README's code, each run as a user would run it."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+EXPECTED = {
+    "check_claims": ["Has two cats: stated", "Has a dog: generated"],
+    "mem0_memory_tool": ["Held: Does yoga", "[stated by the user] Is vegetarian"],
+    "langchain_agent": ["NOT saved", "Stored: [{'content': 'User works as a nurse'}]"],
+    "langmem_manager": ["Stored: User lives in Lisbon (stated", "Held: ['User surfs every weekend']"],
+    "structured_profile": [
+        "Stored: {'age': 34, 'city': 'Lisbon', 'hobbies': ['pottery']}",
+        "After the move: {'age': 34, 'hobbies': ['pottery']}",
+        "Restored: Lisbon",
+    ],
+}
+
+
+def output_of(*arguments, **environment):
+    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, env=os.environ | environment, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("name", sorted({path.stem for path in ROOT.glob("examples/*.py")} - {"scripted_model"}))
+def test_example(name, home):
+    printed = output_of(ROOT / "examples" / f"{name}.py")
+    assert [line for line in EXPECTED[name] if line not in printed] == [], printed
+    assert not home.exists()
+
+
+@pytest.mark.parametrize("code", re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL), ids=lambda code: code.split()[1])
+def test_readme_code_prints_what_its_comments_say(code, chat, tmp_path):
+    chat.default = {"memory": [{"text": "Has a cat named Miso"}, {"text": "Lives alone"}]}
+    settings = {"OPENAI_API_KEY": "unused", "OPENAI_BASE_URL": chat.url, "TMPDIR": str(tmp_path), "MEM0_DIR": str(tmp_path)}
+    assert output_of("-c", code, **settings).splitlines() == re.findall(r"^print\(.*# (.*)$", code, re.MULTILINE)
