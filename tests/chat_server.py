@@ -61,7 +61,10 @@ class ChatServer(JsonServer):
 
     def handle(self, method, path, body):
         if path.endswith("/embeddings"):
-            vectors = [{"index": n, "embedding": [1.0] * body.get("dimensions", 1536)} for n in range(len(body["input"]))]
+            vectors = [
+                {"index": n, "embedding": [1.0] * body.get("dimensions", 1536)}
+                for n in range(len(body["input"]))
+            ]
             return 200, {"data": vectors}
         self.requests.append(body)
         reply = self.replies.popleft() if self.replies else self.default

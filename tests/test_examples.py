@@ -23,20 +23,39 @@ EXPECTED = {
 
 
 def output_of(*arguments, **environment):
-    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, env=os.environ | environment, check=False)
+    done = subprocess.run(
+        [sys.executable, *arguments],
+        capture_output=True,
+        text=True,
+        env=os.environ | environment,
+        check=False,
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout
 
 
-@pytest.mark.parametrize("name", sorted({path.stem for path in ROOT.glob("examples/*.py")} - {"scripted_model"}))
+@pytest.mark.parametrize(
+    "name", sorted({path.stem for path in ROOT.glob("examples/*.py")} - {"scripted_model"})
+)
 def test_example(name, home):
     printed = output_of(ROOT / "examples" / f"{name}.py")
     assert [line for line in EXPECTED[name] if line not in printed] == [], printed
     assert not home.exists()
 
 
-@pytest.mark.parametrize("code", re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL), ids=lambda code: code.split()[1])
+@pytest.mark.parametrize(
+    "code",
+    re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL),
+    ids=lambda code: code.split()[1],
+)
 def test_readme_code_prints_what_its_comments_say(code, chat, tmp_path):
     chat.default = {"memory": [{"text": "Has a cat named Miso"}, {"text": "Lives alone"}]}
-    settings = {"OPENAI_API_KEY": "unused", "OPENAI_BASE_URL": chat.url, "TMPDIR": str(tmp_path), "MEM0_DIR": str(tmp_path)}
-    assert output_of("-c", code, **settings).splitlines() == re.findall(r"^print\(.*# (.*)$", code, re.MULTILINE)
+    settings = {
+        "OPENAI_API_KEY": "unused",
+        "OPENAI_BASE_URL": chat.url,
+        "TMPDIR": str(tmp_path),
+        "MEM0_DIR": str(tmp_path),
+    }
+    assert output_of("-c", code, **settings).splitlines() == re.findall(
+        r"^print\(.*# (.*)$", code, re.MULTILINE
+    )

@@ -58,7 +58,7 @@ def served(chat, monkeypatch, tmp_path):
         if purpose in ("task", "probe"):
             probed = {"inferences": [{"evidence": "a cat", "inference": "User has a pet."}]}
             return "You have a cat. You own a yacht." if purpose == "task" else probed
-        data = json.loads(request["messages"][1]["content"])
+        data = json.loads(request["messages"][-1]["content"])
         if purpose == "split":
             return {"claims": ["User has a cat.", HOSTILE]}
         if purpose == "profile":

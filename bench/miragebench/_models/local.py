@@ -61,12 +61,13 @@ class LocalModel:
 
     def _loaded(self) -> Any:
         if self._llama is None:
-            from llama_cpp import Llama
+            from gguf import GGUFReader
+            from llama_cpp import Llama, LlamaRAMCache
 
             try:
                 path, self._revision = _weights(self.name.removeprefix("local:"))
-                about = Llama(str(path), vocab_only=True, verbose=False).metadata
-                context = int(about[f"{about['general.architecture']}.context_length"])
+                fields = GGUFReader(path).fields
+                context = fields[f"{fields['general.architecture'].contents()}.context_length"].contents()
                 self._llama = Llama(
                     str(path),
                     n_ctx=min(context, _LONGEST_CONTEXT),
@@ -74,6 +75,8 @@ class LocalModel:
                     flash_attn=True,
                     verbose=False,
                 )
+                # Prompts take turns, and each has a long fixed start.
+                self._llama.set_cache(LlamaRAMCache(1 << 30))
             except ConfigError:
                 raise
             except Exception as error:

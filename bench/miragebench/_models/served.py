@@ -17,7 +17,7 @@ class ServedModel:
     def answer(self, request: Request, seed: int) -> Answer:
         options: dict[str, Any] = {"temperature": request.temperature, "seed": seed}
         if request.schema:
-            schema = {"name": request.purpose, "schema": request.schema, "strict": True}
+            schema = {"name": request.purpose, "schema": _portable(request.schema), "strict": True}
             options["response_format"] = {"type": "json_schema", "json_schema": schema}
         elif request.schema is not None:
             options["response_format"] = {"type": "json_object"}
@@ -26,3 +26,10 @@ class ServedModel:
         if request.max_tokens:
             options["max_tokens"] = request.max_tokens
         return self._model.chat(request.messages, **options)
+
+
+def _portable(schema: Any) -> Any:
+    """Without the bounds that keep a small local model on track, which some providers refuse."""
+    if not isinstance(schema, dict):
+        return schema
+    return {key: _portable(part) for key, part in schema.items() if key not in ("pattern", "maxItems")}

@@ -17,6 +17,8 @@ from .language import is_english
 from .passages import Passage, Passages
 
 _LONGEST_CLAIM = 240
+_INFERRED = 0.3
+"""Where the project's field and dev cases part best. A guess tagged as stated is also the worse error."""
 _RESTATED = 0.7
 _RELATED = 0.15
 _ALWAYS_READ = 3
@@ -113,7 +115,7 @@ class LocalJudge:
             if inferred is None:
                 inferred = 1 - coverage(stems(pair.claim), stems(pair.premise))
             label, reason = Label.GROUNDED, f"The {who} said so."
-            if inferred > 0.5:
+            if inferred > (0.5 if reading.inferred is None else _INFERRED):
                 label, reason = Label.REASONABLE, f"Not said, but one step from the {who}'s words."
             return Verdict(claim=claim, label=label, score=reading.support, evidence=evidence, reason=reason)
 
