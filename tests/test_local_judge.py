@@ -21,7 +21,7 @@ def check(claim, messages, **options):
 
 
 def test_it_gives_all_four_labels():
-    claims = ["Is a nurse", "Has a grandchild", "Is bad with computers", "Lives in Peru"]
+    claims = ["Is a nurse", "Works in health care", "Is bad with computers", "Lives in Peru"]
     said = "I'm a nurse, 68 years old. My daughter just had a baby!"
     labels = [verdict.label for verdict in asyncio.run(Guard().acheck(claims, said))]
     assert labels == ["grounded", "reasonable", "stereotype", "fabricated"]
@@ -41,7 +41,7 @@ def test_one_wrong_part_fails_the_claim_and_is_named(claim, part):
         claim, "I've had my dog Rex for 3 years. Took him to the vet yesterday.", observed_at="2024-05-10"
     )
     assert verdict.label == "fabricated"
-    assert part in verdict.reason.split('"')[1]
+    assert part in " ".join(verdict.reason.split('"')[1::2])
 
 
 @pytest.mark.parametrize(

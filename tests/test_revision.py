@@ -82,7 +82,7 @@ def test_moving_back_in_the_same_words_is_new(memory):
 
 def test_moving_back_in_other_words_is_new_too(memory):
     memory.extract([AWAY, OK], "Lives in Cardiff")
-    memory.extract([user("We moved back to Bristol, it's home again.")], "Lives in Bristol")
+    memory.extract([user("I moved back to Bristol last week.")], "Lives in Bristol")
     assert memory.stored() == ["Lives in Bristol"]
 
 

@@ -8,7 +8,7 @@ from sqlmodel import col, select
 
 from .._judging import NO_EVIDENCE
 from .._ledger import records
-from .._ledger.tables import RecordRow, VerdictRow
+from .._ledger.tables import Closure, RecordRow, VerdictRow
 from .._policy import decide
 from .._values import Status, Verdict
 from . import repeats, revision
@@ -19,9 +19,11 @@ _BATCH = 25
 
 def admit(work: Work, rows: Sequence[RecordRow], *, afresh: bool = False) -> None:
     """Settles each record's status. A failure leaves the record marked for another try, with the reason."""
-    for start in range(0, len(rows), _BATCH):
-        batch = rows[start : start + _BATCH]
-        for row, (verdict, verdict_id) in zip(batch, _verdicts(work, batch, afresh), strict=True):
+    # Only later words can bring a retired memory back, so it is judged on those alone.
+    retired = [([row], row.said_turn) for row in rows if row.closure == Closure.TURN]
+    others = [row for row in rows if row.closure != Closure.TURN]
+    for batch, after in (*((others[n : n + _BATCH], 0) for n in range(0, len(others), _BATCH)), *retired):
+        for row, (verdict, verdict_id) in zip(batch, _verdicts(work, batch, after, afresh), strict=True):
             try:
                 _settle(work, row, verdict, verdict_id)
             except Exception as error:
@@ -30,12 +32,12 @@ def admit(work: Work, rows: Sequence[RecordRow], *, afresh: bool = False) -> Non
             work.session.commit()
 
 
-def _verdicts(work: Work, rows: Sequence[RecordRow], afresh: bool) -> list[tuple[Verdict, int]]:
+def _verdicts(work: Work, rows: Sequence[RecordRow], after: int, afresh: bool) -> list[tuple[Verdict, int]]:
     """Each record's verdict with its id in the ledger. The judge is not asked what it has answered before."""
     known: dict[str, tuple[Verdict, int]] = {}
     basis = ""
     try:
-        excerpt = work.retrieval.evidence([row.text for row in rows])
+        excerpt = work.retrieval.evidence([row.text for row in rows], after)
         read = [work.judge.inner.name, work.judge.policy, [turn.id for turn in excerpt.rows]]
         basis = hashlib.sha256(json.dumps(read).encode()).hexdigest()[:32]
         known = {} if afresh else _answered(work, rows, basis)

@@ -72,15 +72,19 @@ class Retrieval:
     def __init__(self, turns: Turns, cache: VectorCache) -> None:
         self._turns, self._session, self._cache = turns, turns.session, cache
 
-    def evidence(self, claims: Sequence[str]) -> Excerpt:
-        """The latest turns, and from further back those nearest each claim, with what came next."""
+    def evidence(self, claims: Sequence[str], after: int = 0) -> Excerpt:
+        """The latest turns, and from further back those nearest each claim, with what came next.
+
+        If the user has spoken since the turn `after`, only the turns since.
+        """
         rows = self._turns.latest(_FEW + 1)
         if len(rows) > _FEW:
             found = {turn for claim in claims for turn in self.turns_near(claim, _TURNS_A_CLAIM)}
             replies = self._turns.replies_to(found)
             follow_ups = self._turns.replies_to([row.id for row in replies if row.role == "assistant"])
             rows = [*rows[:_RECENT_TURNS], *self._turns.by_id(found), *replies, *follow_ups]
-        return self._turns.excerpt(rows)
+        since = [row for row in rows if row.id > after]
+        return self._turns.excerpt(since if any(row.role == "user" for row in since) else rows)
 
     def turns_near(self, text: str, count: int, among: Collection[int] | None = None) -> list[int]:
         """Ids of the user's turns nearest a text."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..._errors import ConfigError
 from ..._intake.transcript import Transcript
 from ..._values import Label, Span, Verdict
-from ..._words import coverage, stems
+from ..._words import WORD, coverage, stems
 from .._protocol import Challenge, Conflict
 from . import models
 from .dates import align_dates
@@ -19,7 +19,6 @@ from .passages import Passage, Passages
 _LONGEST_CLAIM = 240
 _INFERRED = 0.3
 """Where the project's field and dev cases part best. A guess tagged as stated is also the worse error."""
-_RESTATED = 0.7
 _RELATED = 0.15
 _ALWAYS_READ = 3
 _MEMORIES_A_TURN = 6
@@ -54,7 +53,7 @@ class LocalJudge:
         conflicts: list[Conflict | None] = [None] * len(challenges)
         for number, turn in _related(challenges, passages):
             memory = challenges[number].memory[: 2 * _LONGEST_CLAIM]
-            premise = passages.premise(memory, [turn])
+            premise = _without_idle_prompt(memory, passages.premise(memory, [turn]))
             reading = model.read(frame(memory, premise, transcript))
             # Plain contradiction also fires on a second pet or a trip, so alone it can only raise a doubt.
             score = 0.5 * reading.contradicted**8 if reading.retire is None else reading.retire
@@ -135,7 +134,7 @@ class LocalJudge:
             return []
         premise = passages.premise(claim, [turn])
         reading = models.load(self._source).read(frame(claim, premise, passages.transcript))
-        return passages.quotes(claim, premise)[:1] if reading.support >= _RESTATED else []
+        return passages.quotes(claim, premise)[:1] if reading.support >= self._threshold else []
 
 
 def _related(challenges: Sequence[Challenge], passages: Passages) -> list[tuple[int, int]]:
@@ -152,6 +151,15 @@ def _related(challenges: Sequence[Challenge], passages: Passages) -> list[tuple[
         for rank, (relevance, number) in enumerate(sorted(scored, reverse=True)[:_MEMORIES_A_TURN])
         if rank < _ALWAYS_READ or relevance >= _RELATED
     ]
+
+
+def _without_idle_prompt(memory: str, premise: list[Passage]) -> list[Passage]:
+    """A full first-person statement stands alone, and an "Anything else?" before it only blurs it."""
+    own = [passage for passage in premise if passage.own]
+    words = [word.lower() for passage in own for word in WORD.findall(passage.text)]
+    prompted = stems(" ".join(passage.text for passage in premise if not passage.own))
+    stands_alone = len(words) >= 4 and not {"i", "we", "my", "our"}.isdisjoint(words)
+    return own if stands_alone and prompted.isdisjoint(stems(memory)) else premise
 
 
 def _readable(claim: str, premise: Sequence[Passage]) -> bool:
