@@ -74,6 +74,14 @@ def test_dates_resolve_against_the_day_of_the_message(said, claim, aligned):
     assert (None if result.wrong else result.claim) == aligned
 
 
+@pytest.mark.parametrize(
+    "remark", ["Noted.", "Hi, how can I help?", "Try curtains. Would you like more tips?"]
+)
+def test_an_idle_remark_before_a_short_statement_changes_nothing(remark):
+    talk = [assistant(remark), user("I'm a nurse.")]
+    assert [check(claim, talk).supported for claim in ("Is a nurse", "Is a doctor")] == [True, False]
+
+
 def test_evidence_deep_in_a_long_message_is_found():
     filler = " ".join(f"Invoice {n} was sent to the depot and needs a second look." for n in range(300))
     content = f"{filler} By the way I'm allergic to penicillin. {filler}"

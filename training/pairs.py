@@ -1,7 +1,7 @@
 """Turns the text files in data/ into model inputs, through the judge's own retrieval and framing."""
 
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from provenance_guard._embedder import embedder
@@ -28,9 +28,9 @@ class Example:
     kind: str
 
 
-def read_blocks() -> list[Block]:
+def read_blocks(folder: Path = DATA) -> list[Block]:
     blocks: list[Block] = []
-    for path in sorted(DATA.glob("*.txt")):
+    for path in sorted(folder.glob("*.txt")):
         for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
             prefix, _, text = line.strip().partition(" ")
             if prefix == "#":
@@ -44,6 +44,26 @@ def read_blocks() -> list[Block]:
             elif prefix:
                 raise ValueError(f"{path.name}:{number}: unknown line {prefix!r}")
     return blocks
+
+
+def refining_blocks(blocks: list[Block], rng: random.Random) -> list[Block]:
+    """A fifth of the data and many short statements, most of them after an assistant's idle remark.
+
+    In the main data a short turn nearly always answers the line before it, so the first run learns to
+    distrust one that does not. In real chats that is most of them.
+    """
+    idle = (DATA / "refine" / "idle-prompts.lst").read_text(encoding="utf-8").splitlines()
+    others = [b.messages[-1]["content"] for b in blocks if b.messages[-1]["role"] == "assistant"]
+    short = read_blocks(DATA / "refine") * 5
+    refined = []
+    for block in (*rng.sample(blocks, len(blocks) // 5), *short):
+        messages = block.messages
+        if messages[0]["role"] == "user" and rng.random() < (0.9 if block in short else 0.5):
+            remark = {"role": "assistant", "content": rng.choice(idle if rng.random() < 0.75 else others)}
+            earlier = [{"role": "user", "content": "Can you help me with something?"}] * (rng.random() < 0.3)
+            messages = [*earlier, remark, *messages]
+        refined.append(replace(block, messages=messages))
+    return refined
 
 
 def make_examples(blocks: list[Block], rng: random.Random) -> list[Example]:

@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pairs import Example, make_examples, read_blocks
+from pairs import Example, make_examples, read_blocks, refining_blocks
 from provenance_guard._hub import fetch
 from provenance_guard.judges._local.deberta import FIRST_ADAPTED_LAYER, WORD_VECTORS, relative_positions
 from provenance_guard.judges._local.framing import Mark, token_marks
@@ -153,7 +153,7 @@ def losses(network: Network, batch: list[Row]) -> tuple[Tensor, Tensor]:
 
 
 def train(
-    network: Network, rows: list[Row], held_out: list[Row], epochs: int, rng: random.Random
+    network: Network, rows: list[Row], held_out: list[Row], epochs: int, pace: float, rng: random.Random
 ) -> Iterator[None]:
     """Yields after each epoch."""
     steps = epochs * math.ceil(len(rows) / BATCH)
@@ -161,7 +161,12 @@ def train(
     groups = [{"params": updates}, {"params": [network.learned["marks"]]}]
     optimizer = torch.optim.AdamW(groups, weight_decay=0.01, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, [6e-4, 2e-3], steps, pct_start=0.06, anneal_strategy="linear", cycle_momentum=False
+        optimizer,
+        [6e-4 * pace, 2e-3 * pace],
+        steps,
+        pct_start=0.06,
+        anneal_strategy="linear",
+        cycle_momentum=False,
     )
     began = time.monotonic()
     for epoch in range(epochs):
@@ -190,7 +195,7 @@ def train(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--refine", type=Path, help="The first run's adapter, for the short second run.")
     parser.add_argument("--out", type=Path, default=ADAPTER)
     arguments = parser.parse_args()
     rng = random.Random(0)
@@ -203,9 +208,14 @@ def main() -> None:
     blocks = read_blocks()
     rng.shuffle(blocks)
     cut = len(blocks) // 50
-    rows, held_out = (encode(network, tokenizer, make_examples(b, rng)) for b in (blocks[cut:], blocks[:cut]))
-    print(f"{len(blocks)} conversations, {len(rows)} training pairs", flush=True)
-    for _ in train(network, rows, held_out, arguments.epochs, rng):
+    parts, epochs, pace = [blocks[cut:], blocks[:cut]], 2, 1.0
+    if arguments.refine:
+        parts[0], epochs, pace = refining_blocks(parts[0], rng), 1, 0.25
+        for name, tensor in load_file(arguments.refine).items():
+            network.learned[name].data = tensor.float()
+    rows, held_out = (encode(network, tokenizer, make_examples(part, rng)) for part in parts)
+    print(f"{len(parts[0])} conversations, {len(rows)} training pairs", flush=True)
+    for _ in train(network, rows, held_out, epochs, pace, rng):
         save_file({name: tensor.detach().half() for name, tensor in network.learned.items()}, arguments.out)
 
 

@@ -34,7 +34,7 @@ class LocalJudge:
 
     models: tuple[str, ...] = ()
 
-    def __init__(self, model: str | Path | None = None, *, threshold: float = 0.5) -> None:
+    def __init__(self, model: str | Path | None = None, *, threshold: float = 0.6) -> None:
         if not 0 < threshold < 1:
             raise ConfigError(f"threshold must be between 0 and 1, not {threshold}.")
         self._source = None if model is None else str(model)
