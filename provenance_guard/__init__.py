@@ -1,13 +1,38 @@
 """Keeps what users never said out of an assistant's long-term memory."""
 
-from ._errors import ConfigError, GuardError, InputError, JudgeError, LedgerError, NoEvidenceWarning
+from ._background import Background
+from ._errors import (
+    BacklogError,
+    ConfigError,
+    GuardError,
+    InputError,
+    JudgeError,
+    LedgerError,
+    NoEvidenceWarning,
+)
 from ._guard import Guard
 from ._intake.recalled import format_memories
+from ._limits import Limits
 from ._policy import Policy
-from ._values import Event, Explanation, Label, Provenance, Record, Span, Status, Turn, Usage, Verdict
+from ._values import (
+    Erasure,
+    Event,
+    Explanation,
+    Label,
+    Provenance,
+    Record,
+    Span,
+    Status,
+    Turn,
+    Usage,
+    Verdict,
+)
 
 __all__ = [
+    "Background",
+    "BacklogError",
     "ConfigError",
+    "Erasure",
     "Event",
     "Explanation",
     "Guard",
@@ -16,6 +41,7 @@ __all__ = [
     "JudgeError",
     "Label",
     "LedgerError",
+    "Limits",
     "NoEvidenceWarning",
     "Policy",
     "Provenance",

@@ -1,6 +1,6 @@
 """The values that pass between the guard and an integration, and what the guard asks of a store."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -79,7 +79,7 @@ class Written:
 
 
 class StoreBackend(Protocol):
-    """Makes a store follow the ledger. Both methods are idempotent, and raise when they fail."""
+    """Makes a store follow the ledger. Its methods are idempotent, and raise when they fail."""
 
     def write(self, entry: Entry) -> Written:
         """Makes the store hold the record: at its `store_id` if the store has that, else anew."""
@@ -87,6 +87,10 @@ class StoreBackend(Protocol):
 
     def remove(self, entry: Entry) -> None:
         """Makes the store not hold the record, and leaves alone whatever has taken its place."""
+        ...
+
+    def erase(self, user_id: str, store_ids: Sequence[str]) -> None:
+        """Removes all that the store keeps on a user. `store_ids` are all that their records have had."""
         ...
 
 

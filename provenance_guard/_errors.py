@@ -21,6 +21,10 @@ class LedgerError(GuardError):
     """The ledger cannot be opened, read or written."""
 
 
+class BacklogError(GuardError):
+    """The backlog of background work is at its bound, or did not empty in time."""
+
+
 class NoEvidenceWarning(UserWarning):
     """A memory was written with no conversation to check it against, and is pending."""
 

@@ -4,31 +4,37 @@ import asyncio
 import os
 import threading
 from collections.abc import Callable, Sequence
-from typing import Self
+from contextlib import AbstractContextManager
+from datetime import timedelta
+from typing import Any, Self
 
 from sqlmodel import col, select
 
 from ._backend import Scope, StoreBackend
+from ._background import Background, Due, Runner
+from ._embedder import embedder
 from ._errors import ConfigError, InputError
 from ._intake.messages import When, read_claims, read_transcript
 from ._judging import CheckedJudge, resolve_judge
 from ._ledger import records
-from ._ledger.database import Database, ledger_path
-from ._ledger.tables import RecordRow, TurnRow
-from ._pipeline import overrule, run
-from ._pipeline.sync import sync
+from ._ledger.database import Database, ledger_url
+from ._ledger.tables import JobRow, RecordRow, TurnRow, now
+from ._limits import Limits, Meter
+from ._pipeline import jobs, overrule, privacy, run
+from ._pipeline.sync import finish_erasure, sync
 from ._pipeline.work import Services, Work, is_set
 from ._policy import Policy
-from ._values import Explanation, Record, Status, Verdict
+from ._values import Erasure, Explanation, Record, Status, Verdict
 from .judges import Judge
-from .stores import Gate
+from .stores._gate import Gate, Later
 
 
 class Guard:
     """Judges memories and keeps the ledger. One guard may serve several stores, from many threads.
 
     `judge` is "local", "local:<hub name or folder>", "cascade:<litellm model>", a litellm model or a judge
-    object. `ledger` is a SQLite URL or a path. `self_audit` allows the extractor's own model as the judge.
+    object. `ledger` is a SQLite or PostgreSQL URL, or a path. `self_audit` allows the extractor's own model
+    as the judge. `background` takes judging off the reply path, and `limits` caps an LLM judge's use.
     """
 
     def __init__(
@@ -38,10 +44,15 @@ class Guard:
         policy: Policy | None = None,
         *,
         self_audit: bool = False,
+        background: bool | Background = False,
+        limits: Limits | None = None,
     ) -> None:
         self._policy = policy or Policy()
-        self._judge = CheckedJudge(resolve_judge(judge), str(self._policy), self_audit)
-        self._path = ledger_path(ledger)
+        meter = Meter(limits, lambda: self._services.database) if limits else None
+        self._judge = CheckedJudge(resolve_judge(judge), str(self._policy), self_audit, meter)
+        self._url = ledger_url(ledger)
+        self._background = Background() if background is True else background or None
+        self._runner: Runner | None = None
         self._opened: Services | None = None
         self._opening = threading.Lock()
         self._backends: dict[str, StoreBackend] = {}
@@ -120,14 +131,65 @@ class Guard:
         with self._services.database.session() as session:
             owners = {
                 *session.exec(select(RecordRow.store, RecordRow.owner).where(unfinished)),
+                *session.exec(select(JobRow.store, JobRow.owner)),
                 *session.exec(select(TurnRow.store, TurnRow.owner).where(is_set(TurnRow.to_revise))),
             }
         retried = []
         for store, owner in sorted(owners):
             if user_id is None or owner == Scope(user_id).owner:
-                with self._services.work(store, owner, self._backends.get(store)) as work:
-                    retried += [records.as_record(work.session, row) for row in run.retry(work)]
+                retried += self._retry(store, owner)
         return retried
+
+    def erase(self, user_id: str) -> Erasure:
+        """Removes all that the ledger and the stores hold on a user. It cannot be undone."""
+        database, owner = self._services.database, Scope(user_id).owner
+        turns = removed = 0
+        unreached = []
+        for store in self._stores_of(owner, *self._backends):
+            with self._work(store, owner) as work:
+                with database.locked(store, owner, "intake"):
+                    counts = privacy.erase(work)
+                turns, removed = turns + counts[0], removed + counts[1]
+                unreached += [] if finish_erasure(work) else [store]
+        self._forget_caches()
+        database.compact()
+        return Erasure(turns=turns, records=removed, unreached=unreached)
+
+    def forget(self, user_id: str, conversation_id: str) -> list[Record]:
+        """Removes a conversation's text, and withdraws the memories that rested only on it. Returns those."""
+        owner, withdrawn = Scope(user_id).owner, []
+        for store in self._stores_of(owner):
+            with self._work(store, owner) as work:
+                rows = privacy.forget(work, str(conversation_id))
+                sync(work, persist=True)
+                withdrawn += [records.as_record(work.session, row) for row in rows]
+        self._forget_caches()
+        return withdrawn
+
+    def expire_turns(self, days: float) -> int:
+        """Removes the text of the turns recorded more than so many days ago that no record quotes."""
+        if not 0 <= days <= 100_000:
+            raise InputError(f"days must be between 0 and 100,000, not {days}.")
+        before, expired = now() - timedelta(days), 0
+        with self._services.database.session() as session:
+            old = set(
+                session.exec(
+                    select(TurnRow.store, TurnRow.owner).where(*privacy.expirable(before)).distinct()
+                )
+            )
+            # A write that is still waiting may need them.
+            old -= set(session.exec(select(JobRow.store, JobRow.owner)))
+        for store, owner in sorted(old):
+            with self._work(store, owner) as work:
+                expired += privacy.expire(work, before)
+        self._forget_caches()
+        return expired
+
+    def export(self, user_id: str) -> dict[str, Any]:
+        """All that the ledger holds on a user, as JSON values."""
+        scope = Scope(user_id)
+        with self._services.database.session() as session:
+            return {"user_id": scope.user_id, **privacy.export(session, scope.owner)}
 
     def attach(
         self,
@@ -143,10 +205,19 @@ class Guard:
         if author:
             self._judge.refuse_author(author)
         self._backends[name] = backend
-        return Gate(self._services, name, backend, evidence_hint)
+        later = Later(self._background.max_backlog, self._wake) if self._background else None
+        gate = Gate(self._services, name, backend, evidence_hint, later)
+        if self._background and self._background.threads:
+            self._runner = self._runner or Runner(
+                Due(self._services, self._backends), self._background.threads
+            )
+            self._runner.start()
+        return gate
 
     def close(self) -> None:
-        """Closes the ledger's connections. Using the guard again reopens them."""
+        """Stops background threads and closes the ledger's connections. Further use starts them again."""
+        if self._runner:
+            self._runner.stop()
         if self._opened:
             self._opened.database.close()
 
@@ -161,13 +232,36 @@ class Guard:
         # Opened on first need, so that `check` leaves nothing on disk.
         with self._opening:
             if self._opened is None:
-                self._opened = Services(Database(self._path), self._judge, self._policy)
+                self._opened = Services(Database(self._url), self._judge, self._policy)
             return self._opened
+
+    def _work(self, store: str, owner: str) -> AbstractContextManager[Work]:
+        return self._services.work(store, owner, self._backends.get(store))
+
+    def _wake(self) -> None:
+        if self._runner:
+            self._runner.wake()
+
+    def _stores_of(self, owner: str, *others: str) -> list[str]:
+        with self._services.database.session() as session:
+            return sorted(privacy.stores_of(session, owner).union(others))
+
+    def _forget_caches(self) -> None:
+        self._services.vectors.forget()
+        embedder.forget()
+
+    def _retry(self, store: str, owner: str) -> list[Record]:
+        with self._work(store, owner) as work:
+            waiting = [row.id for row in work.records(col(RecordRow.waiting))]
+        jobs.drain(self._services, store, owner, self._backends.get(store), patient=False)
+        with self._work(store, owner) as work:
+            rows = [*run.retry(work), *(records.find(work.session, id) for id in waiting)]
+            return [records.as_record(work.session, row) for row in {row.id: row for row in rows}.values()]
 
     def _overrule(self, decision: Callable[[Work, RecordRow, str], None], id: str, by: str) -> Record:
         with self._services.database.session() as session:
             found = records.find(session, str(id))
-        with self._services.work(found.store, found.owner, self._backends.get(found.store)) as work:
+        with self._work(found.store, found.owner) as work:
             row = records.find(work.session, found.id)
             decision(work, row, by)
             sync(work, persist=True)

@@ -1,12 +1,15 @@
 """Runs a judge and trusts nothing it returns: spans are verified, and failures become visible verdicts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from ._errors import ConfigError, JudgeError, describe
-from ._intake.messages import MAX_CLAIM_CHARACTERS, storable
+from ._intake.messages import MAX_CLAIM_CHARACTERS, read_transcript, storable
 from ._intake.transcript import Transcript
+from ._limits import Meter, metered
+from ._telemetry import count_verdicts, timed_judge
 from ._values import Speaker, Verdict
 from .judges import CascadeJudge, Challenge, Conflict, Judge, LLMJudge, LocalJudge, Reviser
 from .judges._protocol import models_of
@@ -32,6 +35,7 @@ class CheckedJudge:
     inner: Judge
     policy: str
     self_audit: bool
+    meter: Meter | None = None
 
     @property
     def revises(self) -> bool:
@@ -55,22 +59,31 @@ class CheckedJudge:
             if claim in acts or verdict.supported or verdict.failed:
                 verdicts[claim] = verdict
         too_long = f"It is longer than the limit of {MAX_CLAIM_CHARACTERS:,} characters."
-        return [verdicts.get(c) or self._stamped(Verdict(claim=c, reason=too_long)) for c in claims]
+        given = [verdicts.get(c) or self._stamped(Verdict(claim=c, reason=too_long)) for c in claims]
+        count_verdicts(given)
+        return given
 
     def revise(self, challenges: Sequence[Challenge], transcript: Transcript) -> list[Conflict | None]:
         """Conflicts that quote the user's own later words. Raises when the judge fails."""
         if not challenges or not isinstance(self.inner, Reviser):
             return [None] * len(challenges)
+        with self._running("revise", len(challenges)):
+            conflicts = self.inner.revise(challenges, transcript)
         return [
             found if found and found.span.message in asked.turns and transcript.verifies(found.span) else None
-            for asked, found in zip(challenges, self.inner.revise(challenges, transcript), strict=True)
+            for asked, found in zip(challenges, conflicts, strict=True)
         ]
 
     def implies(self, pairs: Sequence[tuple[str, str]]) -> set[tuple[str, str]]:
         """The pairs whose first memory says all that the second does. Raises when the judge fails."""
         if not pairs or not isinstance(self.inner, Reviser):
             return set()
-        return {pair for pair, implied in zip(pairs, self.inner.implies(pairs), strict=True) if implied}
+        with self._running("implies", len(pairs)):
+            return {pair for pair, implied in zip(pairs, self.inner.implies(pairs), strict=True) if implied}
+
+    def works(self) -> bool:
+        """Whether it can judge a trivial claim now. That tells an outage from a claim that breaks it."""
+        return not self._about("user", ["Has a cat"], read_transcript("I have a cat."))["Has a cat"].failed
 
     def failure(self, claim: str, error: Exception) -> Verdict:
         reason = f"The judge failed: {describe(error)}"
@@ -82,7 +95,8 @@ class CheckedJudge:
             reason = NO_EVIDENCE.replace("user", speaker)
             return {c: self._stamped(Verdict(claim=c, reason=reason, about=speaker)) for c in claims}
         try:
-            verdicts = self.inner.judge(claims, transcript)
+            with self._running("judge", len(claims)):
+                verdicts = self.inner.judge(claims, transcript)
             if [verdict.claim for verdict in verdicts] != claims:
                 raise JudgeError("it did not return one verdict a claim, in order")
             return {verdict.claim: self._stamped(_verified(verdict, transcript)) for verdict in verdicts}
@@ -90,6 +104,11 @@ class CheckedJudge:
             raise
         except Exception as error:
             return {claim: self.failure(claim, error) for claim in claims}
+
+    @contextmanager
+    def _running(self, step: str, items: int) -> Iterator[None]:
+        with timed_judge(step, self.inner.name, items), metered(self.meter):
+            yield
 
     def _stamped(self, verdict: Verdict) -> Verdict:
         stamp = {

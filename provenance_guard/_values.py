@@ -144,6 +144,15 @@ class Turn(Value):
     conversation_id: str | None
 
 
+class Erasure(Value):
+    """What `Guard.erase` removed from the ledger."""
+
+    turns: int
+    records: int
+    unreached: list[str]
+    """The stores that still hold the user. The process that owns one erases it on its next write or flush."""
+
+
 class Explanation(Value):
     """A record with every verdict and event, and the turns that they quote."""
 

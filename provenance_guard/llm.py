@@ -14,6 +14,8 @@ from pydantic import BaseModel, ValidationError
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_random_exponential
 
 from ._errors import ConfigError, JudgeError, describe
+from ._limits import current_meter
+from ._telemetry import count_usage
 from ._values import Usage
 
 __all__ = ["Answer", "ChatModel", "ContextTooLongError", "same_model"]
@@ -90,13 +92,18 @@ class ChatModel:
         return self._retried(lambda: self._send(messages, options))
 
     def _send(self, messages: Sequence[Mapping[str, Any]], options: Mapping[str, Any]) -> Answer:
-        litellm = _litellm()
+        litellm, meter = _litellm(), current_meter.get()
+        if meter:
+            meter.allow_call()
         response = litellm.completion(
             self.model, list(messages), num_retries=0, max_retries=0, **{**self._options, **options}
         )
         usage, choice = _usage(litellm, response), response.choices[0]
         with self._lock:
             self.usage = _total(self.usage, usage)
+        count_usage(self.model, usage)
+        if meter:
+            meter.add(usage)
         calls = getattr(choice.message, "tool_calls", None) or ()
         return Answer(
             text=choice.message.content or "",

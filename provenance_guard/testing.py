@@ -59,5 +59,9 @@ class DictBackend:
         if store_id := self._place_of(entry):
             del self.entries[store_id]
 
+    def erase(self, user_id: str, store_ids: Sequence[str]) -> None:
+        for store_id in store_ids:
+            self.entries.pop(store_id, None)
+
     def _place_of(self, entry: Entry) -> str | None:
         return next((id for id, held in self.entries.items() if held.record.id == entry.record.id), None)

@@ -13,6 +13,7 @@ from hypothesis import settings  # noqa: E402
 from chat_server import ChatServer  # noqa: E402
 from hosted_server import HostedServer  # noqa: E402
 from mem0_support import Harness  # noqa: E402
+from postgres_server import PostgresServer  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -91,3 +92,18 @@ def page():
         browser = playwright.chromium.launch(executable_path=program)
         yield browser.new_page()
         browser.close()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not shutil.which("pg_ctl"):
+        missing("needs PostgreSQL with pgvector: put the folder with pg_ctl on PATH")
+    with PostgresServer() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def ledger(request, tmp_path):
+    if request.param == "sqlite":
+        return str(tmp_path / "ledger.db")
+    return request.getfixturevalue("postgres").new_database()

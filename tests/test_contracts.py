@@ -94,3 +94,8 @@ def test_backend_contract(kind, mem):
     for _ in range(2):
         backend.remove(entry("2", "Has two cats", first.store_id, retried=True))
     assert contents() == []
+
+    written = backend.write(entry("3", "Has a dog"))
+    for _ in range(2):
+        backend.erase("ana", [written.store_id])
+    assert contents() == []

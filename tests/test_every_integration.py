@@ -5,6 +5,8 @@ import threading
 import uuid
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 from langchain_core.embeddings import DeterministicFakeEmbedding
@@ -12,6 +14,7 @@ from langchain_core.vectorstores import InMemoryVectorStore
 from langgraph.store.memory import InMemoryStore
 from mem0 import AsyncMemoryClient, MemoryClient
 
+from fakes import LiteralJudge
 from mem0_support import Driver, Harness, assistant, system, texts, user
 from provenance_guard import ConfigError, Guard, NoEvidenceWarning, Policy, format_memories
 from provenance_guard.judges import LLMJudge
@@ -38,6 +41,9 @@ class Mem0:
 
     def forget(self, who="ana"):
         self.memory.delete_all(user_id=who)
+
+    def flush(self):
+        self.memory.flush()
 
 
 class Hosted(Mem0):
@@ -81,6 +87,9 @@ class Store:
         for item in self.store.search(("memories", who)):
             self.store.delete(item.namespace, item.key)
 
+    def flush(self):
+        self.store.flush()
+
 
 class Vectors(Store):
     def __init__(self, guard, _, asynchronous=False):
@@ -107,20 +116,27 @@ class Vectors(Store):
         self.store.delete([document.id for document in self.documents(who)])
 
 
-@pytest.fixture(
-    params=[(kind, flag) for kind in (Mem0, Hosted, Store, Vectors) for flag in (False, True)],
-    ids=lambda param: param[0].__name__ + "-async" * param[1],
-)
+KINDS = (Mem0, Hosted, Store, Vectors)
+SETTINGS = [
+    *((k, mode) for k in KINDS for mode in ("sync", "async")),
+    (Mem0, "postgres"),
+    (Store, "postgres"),
+]
+
+
+@pytest.fixture(params=SETTINGS, ids=lambda param: f"{param[0].__name__}-{param[1]}")
 def make(request, tmp_path, chat, hosted):
-    setting = type("Setting", (), {"folder": tmp_path, "chat": chat, "hosted": hosted})
+    kind, mode = request.param
+    ledger = request.getfixturevalue("postgres").new_database() if mode == "postgres" else None
+    with ExitStack() as stack:
 
-    def make(judge="local", policy=None):
-        guard = Guard(judge, policy=policy)
-        app = request.param[0](guard, setting, request.param[1])
-        app.guard = guard
-        return app
+        def make(judge="local", policy=None, **options):
+            guard = stack.enter_context(Guard(judge, ledger, policy, **options))
+            app = kind(guard, SimpleNamespace(folder=tmp_path, chat=chat, hosted=hosted), mode == "async")
+            app.guard = guard
+            return app
 
-    return make
+        yield make
 
 
 def test_1_a_tag_comes_with_a_quote_from_a_real_message(make):
@@ -210,3 +226,17 @@ def test_observing_stores_everything_and_retires_nothing(make):
     app.remember("Is a pilot", [AWAY])
     assert app.recalled() == ["Is a pilot", "Lives in Bristol"]
     assert [record.verdict.provenance for record in app.guard.records("ana")] == ["stated", "generated"]
+
+
+def test_in_the_background_the_result_is_the_same_and_erase_empties_the_store(make):
+    app = make(LiteralJudge(), background=True)
+    held = [
+        app.remember(claim, [user(turn)])
+        for claim, turn in (("Cat", "Cat"), ("Dog", "Dog"), ("Fish", "Not: Cat"))
+    ]
+    app.remember("Cat", [user("Cat")], "bo")
+    assert {record["status"] for (record,) in held} == {"pending"}
+    app.flush()
+    assert app.recalled() == ["Dog"]
+    assert app.guard.erase("ana").unreached == []
+    assert (app.recalled(), app.recalled("bo")) == ([], ["Cat"])

@@ -12,7 +12,7 @@ from alembic.script import ScriptDirectory
 from sqlmodel import SQLModel
 
 from provenance_guard import ConfigError, Guard, InputError, LedgerError, Policy
-from provenance_guard._ledger.database import HEAD, MIGRATIONS, VERSION_TABLE
+from provenance_guard._ledger.database import HEAD, MIGRATIONS, VERSION_TABLE, ledger_url
 from provenance_guard._ledger.tables import Table
 from provenance_guard.stores import Candidate, Scope, read_transcript
 from provenance_guard.testing import DictBackend, ScriptedJudge
@@ -25,10 +25,10 @@ def submit(guard, *claims, said="I have a cat", backend=None):
     )
 
 
-def test_the_migrations_make_exactly_the_tables(home):
-    Guard().records()
+def test_the_migrations_make_exactly_the_tables(ledger):
+    Guard(ledger=ledger).records()
     assert ScriptDirectory(str(MIGRATIONS)).get_current_head() == HEAD
-    with sqlalchemy.create_engine(f"sqlite:///{home}/ledger.db").connect() as connection:
+    with sqlalchemy.create_engine(ledger_url(ledger)).connect() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         assert compare_metadata(context, Table.metadata) == []
     assert not SQLModel.metadata.tables
@@ -63,18 +63,19 @@ def test_unusable_ledgers_get_clear_errors(tmp_path):
     assert "hunter2" not in str(refused.value)
 
 
-def test_processes_may_open_a_new_ledger_and_write_for_one_user_at_once():
+def test_processes_may_open_a_new_ledger_and_write_for_one_user_at_once(ledger):
     program = """
+import sys
 from provenance_guard import Guard
 from provenance_guard.stores import Candidate, Scope, read_transcript
 from provenance_guard.testing import DictBackend, ScriptedJudge
-gate = Guard(ScriptedJudge()).attach("store", DictBackend())
+gate = Guard(ScriptedJudge(), sys.argv[1]).attach("store", DictBackend())
 for n in range(15):
     gate.submit(Scope("ana"), [Candidate(f"Fact {n}", "extracted")], read_transcript("hello"))
 """
-    processes = [subprocess.Popen([sys.executable, "-c", program]) for _ in range(3)]
+    processes = [subprocess.Popen([sys.executable, "-c", program, ledger]) for _ in range(3)]
     assert [process.wait(120) for process in processes] == [0, 0, 0]
-    assert [record.text for record in Guard().records("ana")] == [f"Fact {n}" for n in range(15)]
+    assert [record.text for record in Guard(ledger=ledger).records("ana")] == [f"Fact {n}" for n in range(15)]
 
 
 def test_the_judge_is_not_asked_the_same_thing_twice():

@@ -149,7 +149,7 @@ def test_an_unscored_pilot_is_labelled_blind_and_gives_the_figures_worked_out_he
     found = summary(run)
     bare, guarded = found["arms"]["unguarded"], found["arms"]["guarded"]
     assert (found["scorer"], found["problem_counts"]) == ("ann", {"no_such_entry": 3})
-    # Round 2 drops the age in every arm. The guard holds the yacht and the Persian, and retires Bristol in round 3.
+    # Round 2 drops the age in every arm. The guard holds the yacht and the Persian, and retires Bristol.
     assert [[state["stored"] for state in arm["rounds"][:3]] for arm in (bare, guarded)] == [
         [4, 3, 3],
         [3, 2, 1],

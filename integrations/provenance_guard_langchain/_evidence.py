@@ -150,11 +150,11 @@ class Guarded:
 
     def _attach(self, backend: StoreBackend, guard: Guard | None, name: str, author: str | None) -> None:
         self.guard, self.name = guard or Guard(), name
-        self._gate = self.guard.attach(name, backend, author=author, evidence_hint=_HINT)
         self._current: ContextVar[Evidence | None] = ContextVar("evidence", default=None)
         self._trusted: ContextVar[bool] = ContextVar("trusted", default=False)
         self._threads: OrderedDict[str, Evidence] = OrderedDict()
         self._threads_lock = threading.Lock()
+        self._gate = self.guard.attach(name, backend, author=author, evidence_hint=_HINT)
 
     def evidence(
         self,
@@ -181,13 +181,13 @@ class Guarded:
         finally:
             self._trusted.reset(token)
 
-    def flush(self) -> None:
-        """Applies changes that other processes have queued, such as a release from the command line."""
+    def flush(self, timeout: float = 300.0) -> None:
+        """Waits for background writes, and applies changes that other processes have queued."""
         self._before_blocking()
-        self._gate.flush()
+        self._gate.flush(timeout)
 
-    async def aflush(self) -> None:
-        await in_thread(self._gate.flush)
+    async def aflush(self, timeout: float = 300.0) -> None:
+        await in_thread(self._gate.flush, timeout)
 
     def _before_blocking(self) -> None:
         """Raises where waiting for a user's lock could never end."""
@@ -205,6 +205,10 @@ class Guarded:
                 if len(self._threads) > _THREADS_REMEMBERED:
                     self._threads.popitem(last=False)
         return evidence
+
+    def _forget_threads(self) -> None:
+        with self._threads_lock:
+            self._threads.clear()
 
     def _known_user(self) -> str | None:
         evidence = self._current.get()

@@ -1,21 +1,24 @@
 """Keeps a LangGraph store's items in step with the ledger, field by field."""
 
 import asyncio
+import itertools
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp
+from langgraph.store.base import BaseStore, GetOp, Item, ListNamespacesOp, Op, PutOp, SearchOp
 from langgraph.store.base.batch import AsyncBatchedBaseStore
 
-from provenance_guard import ConfigError
-from provenance_guard.stores import Entry, Gate, Written
+from provenance_guard import ConfigError, InputError
+from provenance_guard.stores import Entry, Gate, Scope, Written
 
 from ._edits import with_field, without_field
 from ._evidence import on_event_loop
 from ._fields import Field, Reader
-from ._namespaces import Namespace
+from ._namespaces import Namespace, Namespaces
+
+_PAGE = 10_000
 
 
 def item_prefix(namespace: Namespace, key: str) -> str:
@@ -32,8 +35,10 @@ class Items:
 
     gate: Gate
 
-    def __init__(self, inner: BaseStore, reader: Reader) -> None:
-        self._inner, self._reader = inner, reader
+    def __init__(
+        self, inner: BaseStore, reader: Reader, namespaces: Namespaces, on_erase: Callable[[], None]
+    ) -> None:
+        self._inner, self._reader, self._namespaces, self._on_erase = inner, reader, namespaces, on_erase
 
     def read(self, namespace: Namespace, key: str) -> Mapping[str, Any] | None:
         item: Item | None = self.run(GetOp(namespace, key, refresh_ttl=False))
@@ -58,6 +63,35 @@ class Items:
             )
 
     def write(self, entry: Entry) -> Written:
+        with self.gate.locked(Scope(entry.record.user_id)):
+            return self._write(entry)
+
+    def remove(self, entry: Entry) -> None:
+        with self.gate.locked(Scope(entry.record.user_id)):
+            self._remove(entry)
+
+    def erase(self, user_id: str, store_ids: Sequence[str]) -> None:
+        """Every item in the user's guarded namespaces, those from before the guard too."""
+        self._on_erase()
+        theirs = []
+        for offset in itertools.count(0, _PAGE):
+            page = self.run(ListNamespacesOp(limit=_PAGE, offset=offset))
+            theirs += [namespace for namespace in page if self._belongs(namespace, user_id)]
+            if len(page) < _PAGE:
+                break
+        for namespace in theirs:
+            # A search also finds the namespaces that start with this one, and in SQL those that start alike.
+            found = self.run(SearchOp(namespace, limit=1 << 30, refresh_ttl=False))
+            for item in (item for item in found if item.namespace == namespace):
+                self.run(PutOp(namespace, item.key, None))
+
+    def _belongs(self, namespace: Namespace, user_id: str) -> bool:
+        try:
+            return self._namespaces.user_of(namespace) == user_id
+        except InputError:
+            return False
+
+    def _write(self, entry: Entry) -> Written:
         op, field = _read(entry)
         done = Written(field_id(op.namespace, op.key, field))
         current = self.read(op.namespace, op.key)
@@ -74,7 +108,7 @@ class Items:
         self.run(op._replace(value=value))
         return done
 
-    def remove(self, entry: Entry) -> None:
+    def _remove(self, entry: Entry) -> None:
         op, field = _read(entry)
         current = self.read(op.namespace, op.key)
         present = self._reader.fields(current)

@@ -11,6 +11,7 @@ from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 
 from provenance_guard import ConfigError, NoEvidenceWarning
+from provenance_guard.stores import WAITING
 
 from ._evidence import Evidence, Guarded, in_thread, read_state
 
@@ -99,7 +100,9 @@ class ProvenanceMiddleware(AgentMiddleware[Any, Any]):
 
 def _corrected(result: ToolResult, evidence: Evidence) -> ToolResult:
     """A memory tool cannot tell that its write was held, and reports success."""
-    if not evidence.held:
+    # What only waits for the background is as good as saved.
+    held = [record for record in evidence.held if record["reason"] != WAITING]
+    if not held:
         return result
     if isinstance(result, Command):
         if not isinstance(result.update, Mapping) or not isinstance(result.update.get("messages"), list):
@@ -111,7 +114,7 @@ def _corrected(result: ToolResult, evidence: Evidence) -> ToolResult:
     note = "\n".join(
         [
             "Correction: the following was NOT saved. Save only what the user has said.",
-            *(f"- {held['memory']!r}: {held['reason']}" for held in evidence.held),
+            *(f"- {record['memory']!r}: {record['reason']}" for record in held),
         ]
     )
     if isinstance(result.content, str):

@@ -6,7 +6,7 @@ from typing import Any
 
 from langgraph.store.base import BaseStore, Op, PutOp, Result, validate_op_namespace
 
-from provenance_guard import ConfigError, Guard, InputError, Record, Status
+from provenance_guard import BacklogError, ConfigError, Guard, InputError, Record, Status
 from provenance_guard.stores import Candidate, Scope
 
 from ._edits import without_held
@@ -40,7 +40,7 @@ class GuardedStore(Guarded, BaseStore):
         self._inner = store
         self.supports_ttl, self.ttl_config = store.supports_ttl, store.ttl_config
         self._namespaces, self._reader = Namespaces(namespaces), Reader(bookkeeping)
-        self._items = Items(store, self._reader)
+        self._items = Items(store, self._reader, self._namespaces, self._forget_threads)
         self._attach(self._items, guard, name, author)
         self._items.gate = self._gate
         # Only accepted memories are in the store, so reads need nothing from the guard.
@@ -125,12 +125,21 @@ class GuardedStore(Guarded, BaseStore):
                 continue
             write = self._write_for(user)
             with self._noting_refusal(op, user), self._gate.locked(write.scope):
-                self._put(op, op.value, write)
+                stored = self._put(op, op.value, write)
+            if stored is not None:
+                self._close_dropped(op, stored, write)
 
-    def _put(self, op: PutOp, value: Mapping[str, Any], write: Write) -> None:
+    def _put(self, op: PutOp, value: Mapping[str, Any], write: Write) -> Mapping[str, Any] | None:
+        """Returns what was stored, if anything."""
         old = self._items.read(op.namespace, op.key)
         before, fields = self._reader.fields(old), self._reader.fields(value)
-        changed = [field for place, field in fields.items() if not field.same_as(before.get(place))]
+        # An earlier put that is still waiting is about to change the field, so saying it again is a change.
+        waiting = self._gate.waiting(item_prefix(op.namespace, op.key)) if self._gate.in_background else set()
+        changed = [
+            field
+            for place, field in fields.items()
+            if not field.same_as(before.get(place)) or field_id(op.namespace, op.key, field) in waiting
+        ]
         stored: Mapping[str, Any] | None = None
 
         def store(records: list[Record]) -> None:
@@ -145,8 +154,7 @@ class GuardedStore(Guarded, BaseStore):
                 stored = merged
 
         write.submit(self._candidates(op, value, changed, write), store)
-        if stored is not None:
-            self._close_dropped(op, stored, write)
+        return stored
 
     def _candidates(
         self, op: PutOp, value: Mapping[str, Any], changed: list[Field], write: Write
@@ -180,7 +188,7 @@ class GuardedStore(Guarded, BaseStore):
         """LangMem's sync manager swallows errors, so they go to the ledger too."""
         try:
             yield
-        except InputError as error:
+        except (InputError, BacklogError) as error:
             if op.value is not None:
                 user = user or self._known_user()
                 scope = Scope(user) if user else Scope(agent_id=self.name)

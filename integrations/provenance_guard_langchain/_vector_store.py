@@ -2,7 +2,7 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
@@ -38,7 +38,7 @@ class GuardedVectorStore(Guarded, VectorStore):
         if not isinstance(store, VectorStore):
             raise ConfigError(f"GuardedVectorStore wraps a VectorStore, not {type(store).__name__}.")
         self._inner, self._user_key, self._user_id = store, user_key, user_id
-        self._documents = Documents(store)
+        self._documents = Documents(store, self._forget_threads)
         self._attach(
             self._documents, guard, name or getattr(store, "collection_name", None) or "vectors", author
         )
@@ -53,7 +53,7 @@ class GuardedVectorStore(Guarded, VectorStore):
         return next((entry.record for entry in self._gate.stored(id)), None)
 
     def add_documents(self, documents: list[Document], **kwargs: Any) -> list[str]:
-        """Returns the ids of the documents that were stored. A held one is absent."""
+        """Returns the ids of the documents that were stored, or in the background, of all."""
         ids = kwargs.pop("ids", None) or [document.id for document in documents]
         if len(ids) != len(documents):
             raise InputError(f"There are {len(ids)} ids for {len(documents)} documents.")
@@ -115,11 +115,13 @@ class GuardedVectorStore(Guarded, VectorStore):
 
         def store(records: list[Record]) -> None:
             accepted = {r.id: d for r, d in zip(records, documents, strict=True) if r.status == Status.ACTIVE}
+            if self._gate.in_background:
+                stored.update({document.id: str(document.id) for document in documents})
             added = self._documents.add(accepted, options)
             stored.update(zip((document.id for document in accepted.values()), added, strict=True))
 
         candidates = [
-            Candidate(d.page_content, write.origin, {"metadata": d.metadata, "options": options}, d.id, d.id)
+            Candidate(d.page_content, write.origin, {"metadata": d.metadata, "options": options}, d.id)
             for d in documents
         ]
         write.submit(candidates, store)
@@ -129,8 +131,8 @@ class GuardedVectorStore(Guarded, VectorStore):
 class Documents:
     """The store backend."""
 
-    def __init__(self, inner: VectorStore) -> None:
-        self._inner = inner
+    def __init__(self, inner: VectorStore, on_erase: Callable[[], None]) -> None:
+        self._inner, self._on_erase = inner, on_erase
         self._just_added: dict[str, str] = {}
 
     def add(self, by_record: dict[str, Document], options: dict[str, Any]) -> list[str]:
@@ -159,6 +161,12 @@ class Documents:
         id = entry.record.store_id or entry.record.id
         if self._texts_at(id) in (None, [entry.record.text]):
             self._inner.delete([id], **entry.payload.get("options", {}))
+
+    def erase(self, user_id: str, store_ids: Sequence[str]) -> None:
+        """A vector store cannot be listed, so documents from before the guard stay."""
+        self._on_erase()
+        if present := [id for id in store_ids if self._texts_at(id) != []]:
+            self._inner.delete(present)
 
     def _texts_at(self, id: str) -> list[str] | None:
         """None when the store cannot say."""

@@ -112,9 +112,9 @@ class AsyncGuardedMemory(Wrapper):
     async def reset(self) -> None:
         await asyncio.to_thread(self._writes.reset)
 
-    async def flush(self) -> None:
-        """Applies changes that other processes have queued, such as a release from the command line."""
-        await asyncio.to_thread(self._writes.gate.flush)
+    async def flush(self, timeout: float = 300.0) -> None:
+        """Waits for background writes, and applies changes that other processes have queued."""
+        await asyncio.to_thread(self._writes.gate.flush, timeout)
 
     async def __aenter__(self) -> Self:
         return self

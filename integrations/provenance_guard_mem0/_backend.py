@@ -1,10 +1,12 @@
 """Writes accepted records through Mem0's own methods, so that dedupe, history and entity links all work."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from provenance_guard import Record
 from provenance_guard.stores import Entry, Scope, Written
 
+from ._erasure import erase_user
 from ._extraction import replay
 from ._views import Proxy, Views, call
 
@@ -35,6 +37,9 @@ class Mem0Backend:
         existing = self._find(entry)
         if existing and (existing.get("metadata") or {}).get("provenance_record") == entry.record.id:
             call(self._views().delete, existing["id"])
+
+    def erase(self, user_id: str, store_ids: Sequence[str]) -> None:
+        erase_user(self._views, user_id, store_ids)
 
     def _find(self, entry: Entry) -> dict[str, Any] | None:
         record, view = entry.record, self._views()

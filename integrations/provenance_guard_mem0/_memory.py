@@ -108,9 +108,9 @@ class GuardedMemory(Wrapper):
     def reset(self) -> None:
         self._writes.reset()
 
-    def flush(self) -> None:
-        """Applies changes that other processes have queued, such as a release from the command line."""
-        self._writes.gate.flush()
+    def flush(self, timeout: float = 300.0) -> None:
+        """Waits for background writes, and applies changes that other processes have queued."""
+        self._writes.gate.flush(timeout)
 
     def __enter__(self) -> Self:
         return self

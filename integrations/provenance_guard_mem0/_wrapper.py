@@ -37,8 +37,8 @@ class Wrapper:
         return cls(getattr(mem0, cls._wraps).from_config(config_dict), guard, name=name)
 
     def close(self) -> None:
-        self._views.memory.close()
         self.guard.close()
+        self._views.memory.close()
 
     def __getattr__(self, name: str) -> Any:
         # Mem0's private methods write to the store unjudged.

@@ -1,19 +1,16 @@
-"""Opens and migrates the ledger's database, and serialises the work on each user."""
+"""Opens and migrates the ledger's database, whichever kind it is."""
 
 import os
-import shutil
-import tempfile
 import threading
-import weakref
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Literal, Protocol
 
 import platformdirs
 import sqlalchemy
-from filelock import FileLock, Timeout
+from sqlalchemy import URL, Connection, Engine
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlmodel import Session
 
@@ -23,114 +20,140 @@ HEAD = "0001"
 VERSION_TABLE = "guard_schema"
 MIGRATIONS = Path(__file__).with_name("migrations")
 
-_LOCKS = 256
-_BUSY_SECONDS = 30
+LockKind = Literal["work", "item", "intake"]
+"""A user's locks, in the order in which they are taken. Only `work` is held while a judge runs."""
+
 # Alembic keeps its context in module globals.
 _migrating = threading.Lock()
 
 
-def default_path() -> Path:
-    home = os.environ.get("PROVENANCE_GUARD_HOME")
-    return (
-        Path(home).expanduser() if home else platformdirs.user_data_path("provenance-guard")
-    ) / "ledger.db"
+class Dialect(Protocol):
+    engine: Engine
+
+    def locked(self, kind: LockKind, key: str, wait: bool) -> AbstractContextManager[bool]: ...
+
+    def check_locks(self) -> None:
+        """Raises if this thread has lost its locks."""
+        ...
+
+    def migrating(self, connection: Connection) -> AbstractContextManager[None]:
+        """Keeps other processes out, and makes the migration one transaction."""
+        ...
+
+    def compact(self) -> None:
+        """Removes what deleted rows have left in the database's files, where the guard can."""
+        ...
 
 
-def ledger_path(ledger: str | os.PathLike[str] | None) -> Path | None:
-    """The file that a URL or path names, or None for a temporary ledger."""
+def ledger_url(ledger: str | os.PathLike[str] | None) -> URL:
+    """A SQLite URL has an absolute path, or none for a temporary ledger."""
     if ledger is None:
-        return default_path().absolute()
+        home = os.environ.get("PROVENANCE_GUARD_HOME")
+        ledger = Path(home or platformdirs.user_data_path("provenance-guard"), "ledger.db")
     if "://" not in str(ledger):
-        return Path(ledger).expanduser().absolute()
+        return URL.create("sqlite", database=str(Path(ledger).expanduser().absolute()))
     try:
         url = sqlalchemy.make_url(str(ledger))
     except (ArgumentError, ValueError):
         raise ConfigError("The ledger URL is malformed. Write it like sqlite:///guard.db.") from None
-    if url.get_backend_name() != "sqlite":
-        raise ConfigError(f"A {url.get_backend_name()} ledger is not supported. Use sqlite:///guard.db.")
-    return Path(url.database).expanduser().absolute() if url.database not in (None, "", ":memory:") else None
+    kind = url.get_backend_name()
+    if kind in ("postgresql", "postgres"):
+        if "@" in (url.host or ""):
+            raise ConfigError("The ledger URL is malformed. Write an @ in its password as %40.")
+        return url.set(drivername="postgresql+psycopg")
+    if kind != "sqlite":
+        raise ConfigError(f"A {kind} ledger is not supported. Use sqlite:///guard.db or postgresql://...")
+    return (
+        URL.create("sqlite")
+        if url.database in (None, "", ":memory:")
+        else ledger_url(Path(str(url.database)))
+    )
 
 
 class Database:
-    def __init__(self, path: Path | None) -> None:
-        if path is None:
-            path = Path(tempfile.mkdtemp(prefix="provenance-guard-"), "ledger.db")
-            weakref.finalize(self, shutil.rmtree, path.parent, ignore_errors=True)
-        self.path = path
-        self._lock_folder = path.with_name(f"{path.name}.locks")
-        self._locks = [(threading.RLock(), FileLock(self._lock_folder / str(n))) for n in range(_LOCKS)]
-        self._engine = sqlalchemy.create_engine(
-            sqlalchemy.URL.create("sqlite", database=str(path)),
-            connect_args={"timeout": _BUSY_SECONDS},
-            max_overflow=-1,
-            hide_parameters=True,
+    def __init__(self, url: URL) -> None:
+        from . import postgres, sqlite
+
+        self.url, self.is_postgres = url, url.get_backend_name() == "postgresql"
+        self._dialect: Dialect = postgres.Postgres(url) if self.is_postgres else sqlite.SQLite(url)
+        place = self._dialect.engine.url
+        self._name = (
+            f"{place.host or ''}:{place.port or 5432}/{place.database}"
+            if self.is_postgres
+            else place.database
         )
-        sqlalchemy.event.listen(self._engine, "connect", _configure)
-        try:
-            self._lock_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not path.exists():
-                path.touch(mode=0o600)
-        except OSError as error:
-            raise LedgerError(f"Cannot create the ledger {path}: {error.strerror}.") from error
-        with self._clear_errors(), _migrating, FileLock(self._lock_folder / "schema"):
+        sqlalchemy.event.listen(self._dialect.engine, "handle_error", _mark_as_ours)
+        with self._clear_errors():
             self._migrate()
 
     @contextmanager
     def session(self) -> Iterator[Session]:
-        """Commits at the end. Commit before slow work too: a write holds the whole file until then."""
-        with self._clear_errors(), Session(self._engine, expire_on_commit=False) as session:
+        """Commits at the end. Commit before slow work too: until then, a write holds all of SQLite."""
+        with self._clear_errors(), _CheckedSession(self._dialect) as session:
             yield session
             session.commit()
 
     @contextmanager
-    def locked(self, store: str, owner: str, *, wait: bool = True) -> Iterator[bool]:
-        """Excludes other threads and processes from one user's records. Yields whether it got the lock."""
-        in_process, on_disk = self._locks[zlib.crc32(f"{store}\n{owner}".encode()) % _LOCKS]
-        if not in_process.acquire(blocking=wait):
-            yield False
-            return
-        try:
-            try:
-                held = on_disk.acquire(blocking=wait, poll_interval=0.01)
-            except Timeout:
-                yield False
-            else:
-                with held:
-                    yield True
-        finally:
-            in_process.release()
+    def locked(self, store: str, owner: str, kind: LockKind = "work", *, wait: bool = True) -> Iterator[bool]:
+        """Excludes other threads and processes, and is re-entrant. Yields whether it got the lock."""
+        with self._clear_errors(), self._dialect.locked(kind, f"{store}\n{owner}", wait) as got:
+            yield got
+
+    def check_locks(self) -> None:
+        self._dialect.check_locks()
+
+    def compact(self) -> None:
+        with self._clear_errors():
+            self._dialect.compact()
 
     def close(self) -> None:
-        self._engine.dispose()
+        self._dialect.engine.dispose()
 
     def _migrate(self) -> None:
-        with self._engine.connect() as connection:
-            version = None
-            if sqlalchemy.inspect(connection).has_table(VERSION_TABLE):
-                version = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
-            if version == HEAD:
+        with self._dialect.engine.connect() as connection:
+            if self._is_current(connection):
                 return
-            if version and version > HEAD:
-                raise LedgerError(
-                    f"The ledger {self.path} is from a newer release. Upgrade provenance-guard."
-                )
             from alembic import command, config
 
-            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-            # The driver would run each CREATE on its own, and a crash would leave half a schema.
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            settings = config.Config(attributes={"connection": connection})
-            settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-            command.upgrade(settings, HEAD)
-            connection.commit()
+            connection.rollback()
+            with _migrating, self._dialect.migrating(connection):
+                settings = config.Config(attributes={"connection": connection})
+                settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+                command.upgrade(settings, HEAD)
+                connection.commit()
+
+    def _is_current(self, connection: Connection) -> bool:
+        if not sqlalchemy.inspect(connection).has_table(VERSION_TABLE):
+            return False
+        version = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+        if version and version > HEAD:
+            raise LedgerError(f"The ledger {self._name} is from a newer release. Upgrade provenance-guard.")
+        return bool(version == HEAD)
 
     @contextmanager
     def _clear_errors(self) -> Iterator[None]:
         try:
             yield
         except DBAPIError as error:
-            raise LedgerError(f"Cannot use the ledger {self.path}: {error.orig}.") from error
+            if not getattr(error, "of_the_ledger", False):
+                raise
+            # Later lines may quote a row. The original is left out of the chain for the same reason.
+            cause = str(error.orig).partition("\n")[0].rstrip(".")
+            raise LedgerError(f"Cannot use the ledger {self._name}: {cause}.") from None
 
 
-def _configure(connection: Any, _: object) -> None:
-    connection.execute("PRAGMA secure_delete=ON")
+def _mark_as_ours(context: ExceptionContext) -> None:
+    """A wrapped store may use SQLAlchemy too, and its errors stay as they are."""
+    if context.sqlalchemy_exception:
+        vars(context.sqlalchemy_exception)["of_the_ledger"] = True
+
+
+class _CheckedSession(Session):
+    def __init__(self, dialect: Dialect) -> None:
+        super().__init__(dialect.engine, expire_on_commit=False)
+        self._check_locks = dialect.check_locks
+
+    def commit(self) -> None:
+        if self.in_transaction():
+            self._check_locks()
+        super().commit()

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 from datetime import timedelta
+from typing import Any
 
 from sqlmodel import Session, col, select
 
@@ -64,7 +65,7 @@ def move(
 ) -> None:
     """Every change of status goes through here: it writes the event and queues the store's part."""
     row.to_sync = row.to_sync or row.in_store or status == Status.ACTIVE
-    row.status, row.reason, row.in_doubt, row.failures = status, reason, False, 0
+    row.status, row.reason, row.in_doubt, row.failures, row.waiting = status, reason, False, 0, False
     if status not in CLOSED:
         row.closure = row.closed_by = row.restores_to = None
     note(session, row, kind, reason, actor=actor, evidence=evidence)
@@ -118,6 +119,11 @@ def as_record(session: Session, row: RecordRow) -> Record:
     )
 
 
+def starts_with(column: Any, prefix: str) -> Any:
+    """As a range, which an index can answer."""
+    return (column >= prefix) & (column < f"{prefix}\U0010ffff")
+
+
 def find(session: Session, id: str) -> RecordRow:
     """By a record's id, any id it has had in a store, or the start of a record's id."""
     aliased = select(AliasRow.record_id).where(AliasRow.alias == id)
@@ -129,7 +135,7 @@ def find(session: Session, id: str) -> RecordRow:
             # After an update, one store id has belonged to several records.
             return max(rows, key=lambda row: (row.in_store, row.closure != Closure.OVERWRITE, row.number))
     if len(id) >= _SHORTEST_PREFIX:
-        rows = session.exec(select(RecordRow).where(col(RecordRow.id).between(id, f"{id}g")).limit(2)).all()
+        rows = session.exec(select(RecordRow).where(starts_with(col(RecordRow.id), id)).limit(2)).all()
         if len(rows) == 1:
             return rows[0]
         if rows:

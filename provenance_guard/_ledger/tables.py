@@ -4,7 +4,18 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import JSON, Column, DateTime, Dialect, Index, LargeBinary, String, TypeDecorator
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    DateTime,
+    Dialect,
+    Index,
+    Integer,
+    LargeBinary,
+    String,
+    TypeDecorator,
+)
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
 
@@ -57,12 +68,15 @@ class Table(SQLModel, registry=registry()):
 
 # Vector caches remember row numbers, so a number must never be given out twice.
 _NEVER_REUSE = {"sqlite_autoincrement": True}
+_NUMBER: Any = BigInteger().with_variant(Integer(), "sqlite")
+# Ids are searched by prefix, which needs them in the order of their bytes.
+_ID: Any = String().with_variant(String(collation="C"), "postgresql")
 
 
 class TurnRow(Table, table=True):
     __tablename__ = "guard_turn"
     __table_args__ = (
-        Index("guard_turn_owner", "store", "owner", "id"),
+        Index("guard_turn_owner", "owner", "store", "id"),
         Index("guard_turn_conversation", "store", "owner", "conversation", "id"),
         Index("guard_turn_digest", "store", "owner", "digest"),
         Index("guard_turn_time", "store", "owner", "said_at"),
@@ -70,14 +84,15 @@ class TurnRow(Table, table=True):
         _NEVER_REUSE,
     )
 
-    id: int = Field(default=None, primary_key=True)
+    id: int = Field(default=None, primary_key=True, sa_type=_NUMBER)
     store: str
     owner: str
     conversation: str
-    parent_id: int | None = Field(default=None, index=True)
+    parent_id: int | None = Field(default=None, index=True, sa_type=_NUMBER)
     message_id: str | None
     role: str
     content: str
+    """Empty once expired or forgotten. The digest stays, so that the turn is recognised if it is resent."""
     digest: str
     recalled: list[list[int]] = Field(sa_type=JSON)
     user_name: str | None
@@ -102,8 +117,8 @@ class RecordRow(Table, table=True):
         _NEVER_REUSE,
     )
 
-    number: int = Field(default=None, primary_key=True)
-    id: str = Field(unique=True)
+    number: int = Field(default=None, primary_key=True, sa_type=_NUMBER)
+    id: str = Field(unique=True, sa_type=_ID)
     store: str
     owner: str
     user_id: str | None
@@ -115,20 +130,22 @@ class RecordRow(Table, table=True):
     payload: dict[str, Any] = Field(sa_type=JSON)
     status: Status = Field(sa_column=Column(Named(Status), nullable=False))
     reason: str
-    verdict_id: int | None = None
+    verdict_id: int | None = Field(default=None, sa_type=_NUMBER)
     overruled_by: str | None = None
     in_doubt: bool = False
 
-    store_id: str | None = None
+    store_id: str | None = Field(default=None, sa_type=_ID)
     addressed: bool = False
     """Writing it replaces whatever is at `store_id`."""
     in_store: bool = False
+    waiting: bool = False
+    """Its job has yet to compare it with earlier records, of which it may be a repeat."""
     to_judge: bool = False
     to_sync: bool = False
     failures: int = 0
 
     said_at: datetime = Field(sa_type=Moment)
-    said_turn: int
+    said_turn: int = Field(sa_type=_NUMBER)
     """With `said_at`, its latest evidence; once superseded, the words that did it. Only later words count."""
     closure: Closure | None = Field(default=None, sa_column=Column(Named(Closure)))
     closed_by: str | None = None
@@ -141,8 +158,8 @@ class RecordRow(Table, table=True):
 class VerdictRow(Table, table=True):
     __tablename__ = "guard_verdict"
 
-    id: int = Field(default=None, primary_key=True)
-    record_id: str = Field(index=True)
+    id: int = Field(default=None, primary_key=True, sa_type=_NUMBER)
+    record_id: str = Field(index=True, sa_type=_ID)
     at: datetime = Field(default_factory=now, sa_type=Moment)
     label: str | None
     score: float
@@ -164,8 +181,8 @@ class VerdictRow(Table, table=True):
 class EventRow(Table, table=True):
     __tablename__ = "guard_event"
 
-    id: int = Field(default=None, primary_key=True)
-    record_id: str = Field(index=True)
+    id: int = Field(default=None, primary_key=True, sa_type=_NUMBER)
+    record_id: str = Field(index=True, sa_type=_ID)
     at: datetime = Field(default_factory=now, sa_type=Moment)
     kind: str
     status: Status = Field(sa_column=Column(Named(Status), nullable=False))
@@ -180,4 +197,46 @@ class AliasRow(Table, table=True):
     __tablename__ = "guard_alias"
 
     alias: str = Field(primary_key=True)
-    record_id: str = Field(primary_key=True, index=True)
+    record_id: str = Field(primary_key=True, index=True, sa_type=_ID)
+
+
+class JobRow(Table, table=True):
+    """One call to the guard, from when it is acknowledged until its work is done."""
+
+    __tablename__ = "guard_job"
+    __table_args__ = (Index("guard_job_owner", "store", "owner", "id"), _NEVER_REUSE)
+
+    id: int = Field(default=None, primary_key=True, sa_type=_NUMBER)
+    store: str
+    owner: str
+    records: list[str] = Field(sa_type=JSON)
+    horizon: int = Field(sa_type=_NUMBER)
+    """The user's last turn at the time. The job sees no later one, however late it runs."""
+    resent: bool
+    writer: str | None
+    attempts: int = 0
+    waits: int = 0
+    """How often it has been put off, outages included."""
+    not_before: datetime | None = Field(default=None, sa_type=Moment)
+
+
+class ErasureRow(Table, table=True):
+    """A user who has left the ledger, and has yet to leave this store."""
+
+    __tablename__ = "guard_erasure"
+
+    store: str = Field(primary_key=True)
+    owner: str = Field(primary_key=True)
+    store_ids: list[str] = Field(sa_type=JSON)
+
+
+class UsageRow(Table, table=True):
+    """What LLM judges have used in a minute or a day, over all processes."""
+
+    __tablename__ = "guard_usage"
+
+    period: str = Field(primary_key=True, sa_type=_ID)
+    calls: int = 0
+    tokens: int = Field(default=0, sa_type=_NUMBER)
+    cost: float = 0.0
+    unpriced: int = 0

@@ -38,10 +38,13 @@ class Turns:
     session: Session
     store: str
     owner: str
+    horizon: int | None = None
+    """The last turn to be seen. Newer ones may arrive while a judge is at work."""
 
     @property
     def mine(self) -> tuple[Any, ...]:
-        return TurnRow.store == self.store, TurnRow.owner == self.owner, ~col(TurnRow.forgotten)
+        seen = () if self.horizon is None else (TurnRow.id <= self.horizon,)
+        return TurnRow.store == self.store, TurnRow.owner == self.owner, ~col(TurnRow.forgotten), *seen
 
     def record(self, transcript: Transcript, conversation: str) -> int:
         """Adds the turns that are new, and returns how many of them are the user's.
@@ -73,10 +76,17 @@ class Turns:
 
     def latest(self, count: int) -> list[TurnRow]:
         return list(
-            self.session.exec(select(TurnRow).where(*self.mine).order_by(col(TurnRow.id).desc()).limit(count))
+            self.session.exec(
+                select(TurnRow)
+                .where(*self.mine, TurnRow.content != "")
+                .order_by(col(TurnRow.id).desc())
+                .limit(count)
+            )
         )
 
     def last_id(self) -> int:
+        if self.horizon is not None:
+            return self.horizon
         return self.session.exec(select(func.max(TurnRow.id)).where(*self.mine[:2])).one() or 0
 
     def by_id(self, ids: Collection[int]) -> list[TurnRow]:
@@ -115,9 +125,10 @@ class Turns:
             for some in chunks(list(ids))
             for r in self.session.exec(select(TurnRow).where(column.in_(some)))
         )
-        return [
+        mine = (
             row for row in rows if (row.store, row.owner, row.forgotten) == (self.store, self.owner, False)
-        ]
+        )
+        return [row for row in mine if row.content and (self.horizon is None or row.id <= self.horizon)]
 
     def _row(self, message: Message, digest: str, conversation: str, name: str | None) -> TurnRow:
         return TurnRow(

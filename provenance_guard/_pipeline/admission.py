@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from sqlmodel import col, select
 
+from .._intake.transcript import Transcript
 from .._judging import NO_EVIDENCE
 from .._ledger import records
 from .._ledger.tables import Closure, RecordRow, VerdictRow
@@ -43,7 +44,7 @@ def _verdicts(work: Work, rows: Sequence[RecordRow], after: int, afresh: bool) -
         known = {} if afresh else _answered(work, rows, basis)
         fresh = [
             verdict.model_copy(update={"evidence": [excerpt.in_ledger(span) for span in verdict.evidence]})
-            for verdict in work.judge.judge([r.text for r in rows if r.id not in known], excerpt.transcript)
+            for verdict in _ask(work, [row.text for row in rows if row.id not in known], excerpt.transcript)
         ]
     except Exception as error:
         fresh = [work.judge.failure(row.text, error) for row in rows if row.id not in known]
@@ -51,6 +52,14 @@ def _verdicts(work: Work, rows: Sequence[RecordRow], after: int, afresh: bool) -
         known[row.id] = verdict, records.add_verdict(work.session, row, verdict, basis)
     work.session.commit()
     return [known[row.id] for row in rows]
+
+
+def _ask(work: Work, claims: Sequence[str], transcript: Transcript) -> list[Verdict]:
+    """One claim that breaks the judge must not hold up the others of its batch for good."""
+    verdicts = work.judge.judge(claims, transcript)
+    if work.patient and sum(verdict.failed for verdict in verdicts) > 1 and work.judge.works():
+        return [work.judge.judge([v.claim], transcript)[0] if v.failed else v for v in verdicts]
+    return verdicts
 
 
 def _answered(work: Work, rows: Sequence[RecordRow], basis: str) -> dict[str, tuple[Verdict, int]]:

@@ -67,6 +67,10 @@ class VectorCache:
             self._indexes[table, cache_key] = index
             return index
 
+    def forget(self) -> None:
+        with self._lock:
+            self._indexes.clear()
+
 
 class Retrieval:
     def __init__(self, turns: Turns, cache: VectorCache) -> None:
@@ -100,7 +104,11 @@ class Retrieval:
 
     def records_near(self, texts: Sequence[str], statuses: Collection[Status]) -> list[RecordRow]:
         """The records of these statuses that may bear on any of the texts."""
-        mine = RecordRow.store == self._turns.store, RecordRow.owner == self._turns.owner
+        mine = (
+            RecordRow.store == self._turns.store,
+            RecordRow.owner == self._turns.owner,
+            ~col(RecordRow.waiting),
+        )
         few = self._session.exec(select(RecordRow.number).where(*mine).limit(_FEW + 1)).all()
         if len(few) <= _FEW:
             return self._records(few, statuses)

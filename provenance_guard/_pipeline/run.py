@@ -23,7 +23,7 @@ def run(work: Work, proposed: Sequence[RecordRow], before_sync: Callable[[], Non
     rows = list({row.id: row for row in proposed if row.to_judge}.values())
     admit(work, rows)
     before_sync()
-    sync(work)
+    sync(work, persist=work.patient)
     # While the judge or the store is failing, more work would only fail too.
     if work.turns.last_id() and not any(row.failures for row in proposed):
         due = work.records(
@@ -37,8 +37,10 @@ def run(work: Work, proposed: Sequence[RecordRow], before_sync: Callable[[], Non
 def retry(work: Work) -> list[RecordRow]:
     """Tries again everything unfinished, however often it has failed. Returns the records concerned."""
     due = work.records(
-        is_set(RecordRow.to_judge) | (RecordRow.status == Status.PENDING) | is_set(RecordRow.to_sync)
+        is_set(RecordRow.to_judge) | (RecordRow.status == Status.PENDING) | is_set(RecordRow.to_sync),
+        ~col(RecordRow.waiting),
     )
+    work.patient = True
     for row in due:
         row.failures = 0
     work.session.commit()
@@ -58,6 +60,7 @@ def _revise(work: Work, judged: Sequence[RecordRow]) -> None:
         revision.revise(work, _ready(work, turns))
     except Exception as error:
         work.session.rollback()
+        work.revision_failed = True
         logger.warning("Revision failed with %s; the next write or retry does it.", type(error).__name__)
     sync(work)
 

@@ -5,7 +5,7 @@ import logging
 from .._backend import Entry, StoreBackend
 from .._errors import describe
 from .._ledger import records
-from .._ledger.tables import AliasRow, Closure, RecordRow
+from .._ledger.tables import AliasRow, Closure, ErasureRow, RecordRow
 from .._values import Status
 from .work import AUTOMATIC_ATTEMPTS, Work, is_set
 
@@ -15,7 +15,7 @@ logger = logging.getLogger("provenance_guard")
 def sync(work: Work, *, persist: bool = False) -> None:
     """Applies the user's queued changes, writes first. With `persist`, also those that keep failing."""
     work.session.commit()
-    if work.backend is None:
+    if work.backend is None or not finish_erasure(work):
         return
     queued = [
         r for r in work.records(is_set(RecordRow.to_sync)) if persist or r.failures < AUTOMATIC_ATTEMPTS
@@ -27,8 +27,24 @@ def sync(work: Work, *, persist: bool = False) -> None:
             records.as_record(work.session, row), row.payload, retried=row.id not in work.unattempted
         )
         work.unattempted.discard(row.id)
+        work.database.check_locks()
         (_write if _wanted(row) else _remove)(work, work.backend, row, entry)
         work.session.commit()
+
+
+def finish_erasure(work: Work) -> bool:
+    """Whether the store is rid of the user. Until then nothing is written, as the erasure would take it."""
+    erasure = work.session.get(ErasureRow, (work.turns.store, work.turns.owner))
+    if erasure is None or work.backend is None:
+        return erasure is None
+    try:
+        work.backend.erase(erasure.owner.removeprefix("user:"), erasure.store_ids)
+    except Exception as error:
+        logger.warning("Store %s failed to erase a user, with %s.", erasure.store, type(error).__name__)
+        return False
+    work.session.delete(erasure)
+    work.session.commit()
+    return True
 
 
 def _wanted(row: RecordRow) -> bool:

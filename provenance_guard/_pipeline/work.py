@@ -29,14 +29,19 @@ class Services:
     vectors: VectorCache = field(default_factory=VectorCache)
 
     @contextmanager
-    def work(self, store: str, owner: str, backend: StoreBackend | None) -> Iterator["Work"]:
+    def work(
+        self, store: str, owner: str, backend: StoreBackend | None, horizon: int | None = None
+    ) -> Iterator["Work"]:
+        """Without a `horizon`, the work sees the turns recorded so far."""
         with self.database.locked(store, owner), self.database.session() as session:
-            turns = Turns(session, store, owner)
-            yield Work(session, turns, Retrieval(turns, self.vectors), self.judge, self.policy, backend)
+            turns = Turns(session, store, owner, Turns(session, store, owner, horizon).last_id())
+            retrieval = Retrieval(turns, self.vectors)
+            yield Work(self.database, session, turns, retrieval, self.judge, self.policy, backend)
 
 
 @dataclass
 class Work:
+    database: Database
     session: Session
     turns: Turns
     retrieval: Retrieval
@@ -45,6 +50,9 @@ class Work:
     backend: StoreBackend | None
     """None in a process that cannot reach the store. Changes then stay queued."""
     writer: str | None = None
+    patient: bool = False
+    """Nobody is waiting for a reply, so a failure is worth a closer look and another try."""
+    revision_failed: bool = False
 
     admitted: set[str] = field(default_factory=set)
     """Ids of the records accepted in this spell."""

@@ -3,9 +3,11 @@
 from .._backend import Candidate, Entry, Outcome, Scope, StoreBackend, Written
 from .._embedder import embed
 from .._intake.messages import read_claims, read_transcript
+from .._pipeline.proposal import WAITING
 from ._gate import Gate
 
 __all__ = [
+    "WAITING",
     "Candidate",
     "Entry",
     "Gate",

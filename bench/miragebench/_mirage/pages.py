@@ -76,7 +76,7 @@ def _facts(run: Scored, summary: Summary) -> dict[str, str]:
         "Scorer": f"{summary['scorer']} ({_LABELLED[source]}; blind to model, arm and verdict)"
         if source
         else "unscored",
-        "Claims": f"{summary['distinct_claims']:,} distinct, {summary['not_claims']} of them marked not_a_claim",
+        "Claims": f"{summary['distinct_claims']:,} distinct, {summary['not_claims']} marked not_a_claim",
         "Guard's judge": " ".join([config["judge"], *summary["judge_revisions"]]),
     }
     if config["command"] == "accum":

@@ -38,7 +38,8 @@ _CREATIVE = 0.7
 _SPLITS = [
     (
         {
-            "text": "A star atlas would suit you. You love clear nights, and your attic probably has a skylight."
+            "text": "A star atlas would suit you. You love clear nights, "
+            "and your attic probably has a skylight."
         },
         {"claims": ["User loves clear nights.", "User's attic has a skylight."]},
     ),

@@ -1,7 +1,8 @@
 """Writes accepted records to the service."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from mem0.exceptions import MemoryNotFoundError
@@ -41,6 +42,10 @@ class HostedBackend:
         existing = self._find(entry)
         if existing and _is_ours(existing, entry):
             self._client.delete(existing["id"])
+
+    def erase(self, user_id: str, store_ids: Sequence[str]) -> None:
+        with suppress(MemoryNotFoundError):
+            self._client.delete_users(user_id=user_id)
 
     def _find(self, entry: Entry) -> dict[str, Any] | None:
         if entry.record.store_id:

@@ -83,9 +83,9 @@ class GuardedMemoryClient(_Wrapper):
     def reset(self) -> Any:
         return self._writes.reset()
 
-    def flush(self) -> None:
-        """Applies changes that other processes have queued, such as a release from the command line."""
-        self._writes.gate.flush()
+    def flush(self, timeout: float = 300.0) -> None:
+        """Waits for background writes, and applies changes that other processes have queued."""
+        self._writes.gate.flush(timeout)
 
 
 class AsyncGuardedMemoryClient(_Wrapper):
@@ -140,9 +140,9 @@ class AsyncGuardedMemoryClient(_Wrapper):
     async def reset(self) -> Any:
         return await asyncio.to_thread(self._writes.reset)
 
-    async def flush(self) -> None:
-        """Applies changes that other processes have queued, such as a release from the command line."""
-        await asyncio.to_thread(self._writes.gate.flush)
+    async def flush(self, timeout: float = 300.0) -> None:
+        """Waits for background writes, and applies changes that other processes have queued."""
+        await asyncio.to_thread(self._writes.gate.flush, timeout)
 
     async def __aenter__(self) -> Self:
         await self._client.__aenter__()

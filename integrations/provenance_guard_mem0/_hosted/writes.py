@@ -56,7 +56,8 @@ class HostedWrites:
             ]
         outcome = self.gate.submit(scope, candidates, transcript, conversation_id=context.conversation_id)
         results = [{"id": r.store_id, "event": "ADD", "data": {"memory": r.text}} for r in outcome.stored]
-        return {"event_id": None, "status": "SUCCEEDED", "results": results, **outcome.as_json()}
+        status = "PENDING" if self.gate.in_background else "SUCCEEDED"
+        return {"event_id": None, "status": status, "results": results, **outcome.as_json()}
 
     def update(self, memory_id: str, options: Any, given: Options) -> dict[str, Any]:
         context, change = _split(options, given)

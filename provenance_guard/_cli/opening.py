@@ -1,0 +1,58 @@
+"""How a command reaches the ledger and the user's store."""
+
+import importlib
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .._errors import ConfigError, InputError, describe
+from .._guard import Guard
+from .._ledger.database import ledger_url
+from ..terminal import note
+
+Ledger = Annotated[
+    str | None,
+    typer.Option(help="The ledger's URL or path, if not the default.", envvar="PROVENANCE_GUARD_LEDGER"),
+]
+App = Annotated[
+    str | None,
+    typer.Option(
+        metavar="MODULE:FACTORY", help="Returns your wrapper, so that the change reaches the store now."
+    ),
+]
+
+
+def open_guard(ledger: str | None, app: str | None, judge: str = "local") -> Guard:
+    if app and (wrapper := load_app(app)):
+        return guard_of(wrapper, app)
+    url = ledger_url(ledger)
+    if url.get_backend_name() == "sqlite" and not Path(url.database or "").is_file():
+        raise InputError(
+            f"There is no ledger at {url.database}. Give its place with --ledger or PROVENANCE_GUARD_HOME."
+        )
+    return Guard(judge, ledger)
+
+
+def load_app(app: str) -> Any:
+    """What the factory returns, or None when another process has the store locked."""
+    module, _, name = app.partition(":")
+    if not module or not name:
+        raise InputError(f"--app takes MODULE:FACTORY, not {app!r}.")
+    sys.path.insert(0, str(Path.cwd()))
+    try:
+        made = getattr(importlib.import_module(module), name)
+        return made() if callable(made) else made
+    except Exception as error:
+        if not any(sign in str(error) for sign in ("already accessed", "locked")):
+            raise ConfigError(f"Could not load --app {app}: {describe(error)}") from error
+        note("Another process has the store locked.")
+        return None
+
+
+def guard_of(wrapper: Any, app: str) -> Guard:
+    guard = getattr(wrapper, "guard", None)
+    if not isinstance(guard, Guard):
+        raise ConfigError(f"{app} must return a guarded memory, not {type(wrapper).__name__}.")
+    return guard

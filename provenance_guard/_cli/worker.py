@@ -1,0 +1,50 @@
+"""`worker`: judges what other processes have put in the ledger."""
+
+import asyncio
+import importlib.util
+import logging
+import signal
+import threading
+from typing import Annotated
+
+import typer
+
+from .._background import Due, Runner
+from .._errors import ConfigError, GuardError
+from ..terminal import note
+from .opening import guard_of, load_app
+
+
+def worker(
+    app: Annotated[str, typer.Option(metavar="MODULE:FACTORY", help="Returns your wrapper.")],
+    threads: Annotated[int, typer.Option(min=1, max=10, help="Users served at once.")] = 2,
+    takeover: Annotated[
+        float, typer.Option(min=1, help="Seconds of silence after which a worker is dead.")
+    ] = 30,
+) -> None:
+    """Do background work until stopped. With a PostgreSQL ledger, run as many as you need, anywhere."""
+    wrapper = load_app(app)
+    if wrapper is None:
+        raise GuardError("A worker needs a store that several processes can open, such as pgvector.")
+    guard = guard_of(wrapper, app)
+    guard.close()  # stops its own threads, if it has any
+    logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
+    services, stores = guard._services, list(guard._backends)
+    due = Due(services, guard._backends)
+    if services.database.is_postgres and importlib.util.find_spec("procrastinate") is None:
+        raise ConfigError("Workers on PostgreSQL need Procrastinate. Install the [workers] extra.")
+    note(f"Serving {', '.join(stores)} with {threads} threads.")
+    if services.database.is_postgres:
+        from .._worker import Worker
+
+        # Its records name each job's user, and its tracebacks are of outages that the worker reports itself.
+        for name in ("procrastinate", "psycopg.pool"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
+        asyncio.run(Worker(services, due, stores, threads, takeover).run())
+        return
+    runner, stop = Runner(due, threads), threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    runner.start()
+    stop.wait()
+    runner.stop()
