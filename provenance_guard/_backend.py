@@ -1,8 +1,8 @@
 """The values that pass between the guard and an integration, and what the guard asks of a store."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from ._errors import InputError
 from ._values import Origin, Record
@@ -61,7 +61,7 @@ class Entry:
     def tags(self) -> dict[str, str | bool]:
         """Flat provenance metadata, for stores that keep some beside each memory."""
         record, verdict = self.record, self.record.verdict
-        unlabelled = "trusted" if record.origin == "trusted" else "unjudged"
+        unlabelled = "trusted" if record.origin in ("trusted", "edited") else "unjudged"
         return {
             "provenance_record": record.id,
             "provenance_tag": verdict.provenance.value if verdict and verdict.provenance else unlabelled,
@@ -91,6 +91,30 @@ class StoreBackend(Protocol):
 
     def erase(self, user_id: str, store_ids: Sequence[str]) -> None:
         """Removes all that the store keeps on a user. `store_ids` are all that their records have had."""
+        ...
+
+
+@dataclass(frozen=True)
+class Existing:
+    """A memory that is in a store already."""
+
+    scope: Scope
+    store_id: str
+    text: str
+    payload: Mapping[str, Any] = field(default_factory=dict)
+    """As a candidate's, with all that `put_back` needs."""
+
+
+@runtime_checkable
+class Auditable(Protocol):
+    """A backend whose store can be audited in place."""
+
+    def existing(self) -> Iterator[Existing]:
+        """Every memory, without changing anything."""
+        ...
+
+    def put_back(self, entry: Entry) -> None:
+        """Makes the store hold the memory exactly as `existing` found it."""
         ...
 
 

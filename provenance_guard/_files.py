@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
@@ -30,7 +31,8 @@ def read_rows(
     """Each row of a file ("-" is standard input) with its line number.
 
     Keys are made lower case, and null or empty values are left out. `columns` maps a name to the other
-    names that it may go by. With `required`, the columns that tell its header, the file may also be CSV.
+    names that it may go by. With `required`, the columns that tell its header ("a|b" is either), the
+    file may also be CSV.
     """
     names = {_plain(alias): name for name, aliases in (columns or {}).items() for alias in (name, *aliases)}
     with _opened(path) as file:
@@ -41,7 +43,7 @@ def read_rows(
         else:
             rows = _json_rows(path, start, file)
         for line, row in rows:
-            yield line, _renamed(row, names, columns or {})
+            yield line, renamed(row, columns or {})
 
 
 def write_csv(path: str | os.PathLike[str], columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -146,26 +148,31 @@ def _header(
                 csv.reader([text[:10_000].replace("\0", "")], delimiter=delimiter, skipinitialspace=True), []
             )
             header = [cell.strip().lower() for cell in cells]
-            if set(required) <= {names.get(_plain(name), name) for name in header}:
+            present = {names.get(_plain(name), name) for name in header}
+            if all(present.intersection(one.split("|")) for one in required):
                 while not header[-1]:
                     header.pop()
                 if twice := [name for name in header if _plain(name) in names and header.count(name) > 1]:
                     raise InputError(f"{path}, line {above + 1}: the column {twice[0]!r} is there twice.")
                 return above, delimiter, header
-    raise InputError(f"{path} is neither JSON nor CSV with the columns {', '.join(required)}.")
+    raise InputError(
+        f"{path} is neither JSON nor CSV with the columns {', '.join(required).replace('|', ' or ')}."
+    )
 
 
-def _renamed(row: Mapping[str, Any], names: Mapping[str, str], columns: Columns) -> dict[str, Any]:
+def renamed(row: Mapping[str, Any], columns: Columns) -> dict[str, Any]:
     """Where a row has several names for one column, the one listed first counts."""
     given = {key: value for key, value in row.items() if value not in (None, "")}
     plain = {_plain(key): value for key, value in given.items()}
-    renamed = {key: value for key, value in given.items() if _plain(key) not in names}
+    aliases_taken = {_plain(alias) for name, aliases in columns.items() for alias in (name, *aliases)}
+    result = {key: value for key, value in given.items() if _plain(key) not in aliases_taken}
     for name, aliases in columns.items():
         if found := [plain[_plain(alias)] for alias in (name, *aliases) if _plain(alias) in plain]:
-            renamed[name] = found[0]
-    return renamed
+            result[name] = found[0]
+    return result
 
 
+@lru_cache(1024)
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 

@@ -123,6 +123,18 @@ class Guard:
         """Undoes a retirement, rejection, deletion or overwrite, or dismisses a doubt."""
         return self._overrule(overrule.restore, id, by)
 
+    def approve(self, id: str, *, by: str = "api") -> Record:
+        """Notes that a person found a stored memory right. Nothing else changes."""
+        return self._overrule(overrule.approve, id, by)
+
+    def edit(self, id: str, text: str, *, by: str = "api") -> Record:
+        """Replaces a memory with a person's own text, which is not judged. Returns the new record."""
+        (text,), old = read_claims([text]), self.explain(id).record
+        with self._work(old.store, Scope(old.user_id, old.agent_id, old.run_id).owner) as work:
+            return records.as_record(
+                work.session, overrule.edit(work, records.find(work.session, old.id), text.strip(), by)
+            )
+
     def retry(self, user_id: str | None = None) -> list[Record]:
         """Finishes pending records, queued changes and revision. Returns those records as they now are."""
         unfinished = (

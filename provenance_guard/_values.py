@@ -43,7 +43,7 @@ _TAGS = {
 }
 
 Speaker = Literal["user", "assistant"]
-Origin = Literal["extracted", "written", "trusted", "procedural", "refused"]
+Origin = Literal["extracted", "written", "trusted", "edited", "audited", "procedural", "refused"]
 
 
 class Value(BaseModel):

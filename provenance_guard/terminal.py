@@ -71,7 +71,12 @@ def show(*renderables: RenderableType) -> None:
 
 
 def show_json(value: object) -> None:
-    print(json.dumps(to_jsonable_python(value)), file=_results, flush=True)
+    show_line(json.dumps(to_jsonable_python(value)))
+
+
+def show_line(line: str) -> None:
+    """Unwrapped, whatever the terminal's width."""
+    print(line, file=_results, flush=True)
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> Table:
@@ -92,7 +97,7 @@ def note(message: str) -> None:
 
 
 @contextmanager
-def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[[], None]]:
+def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
     """Gives a function to call for each step. A terminal gets a bar, and a log a line now and then."""
     console, noted = Console(stderr=True), time.monotonic()
     with Progress(
@@ -100,10 +105,10 @@ def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[[], Non
     ) as bar:
         task = bar.add_task(title, total=total, completed=done)
 
-        def advance() -> None:
+        def advance(steps: int = 1) -> None:
             nonlocal done, noted
-            done += 1
-            bar.advance(task)
+            done += steps
+            bar.advance(task, steps)
             if not console.is_terminal and time.monotonic() - noted > _SECONDS_BETWEEN_LINES:
                 noted = time.monotonic()
                 note(f"{title}: {done} of {total}")

@@ -77,6 +77,20 @@ class Reader:
             return text if isinstance(field.value, str | Mapping) else f"User's {field.slots[0][-1]}: {text}"
         return f"User's {label}{' include' * field.listed}: {text}"
 
+    def reworded(self, field: Field, claim: str) -> Field:
+        """The field that makes this claim, after a person has edited the one that `field` made."""
+        if len(field.entries) > 1 or not isinstance(field.value, str | int | float):
+            raise InputError(
+                "Only a text, a number or a yes or no can be edited. Put the whole value instead."
+            )
+        label = self.claim(field).removesuffix(self._text(field.value))
+        if not claim.startswith(label):
+            raise InputError(f"An edit of this field must start with {label!r}.")
+        text: Any = claim.removeprefix(label)
+        if not isinstance(field.value, str):
+            text = {"yes": True, "no": False}[text] if text in ("yes", "no") else json.loads(text)
+        return Field(field.parent, {field.slots[0][-1]: text}, field.listed)
+
     def _walk(self, node: Mapping[str, Any], path: Path) -> Iterator[Field]:
         keys = [key for key in node if not self._passes(node, path, key)]
         if all(key in keys and isinstance(node[key], str) and node[key].strip() for key in _TRIPLE):

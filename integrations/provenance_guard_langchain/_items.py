@@ -3,17 +3,18 @@
 import asyncio
 import itertools
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 from langgraph.store.base import BaseStore, GetOp, Item, ListNamespacesOp, Op, PutOp, SearchOp
 from langgraph.store.base.batch import AsyncBatchedBaseStore
 
 from provenance_guard import ConfigError, InputError
-from provenance_guard.stores import Entry, Gate, Scope, Written
+from provenance_guard.stores import Entry, Existing, Gate, Scope, Written
 
-from ._edits import with_field, without_field
+from ._edits import with_field, without_field, without_held
 from ._evidence import on_event_loop
 from ._fields import Field, Reader
 from ._namespaces import Namespace, Namespaces
@@ -73,53 +74,101 @@ class Items:
     def erase(self, user_id: str, store_ids: Sequence[str]) -> None:
         """Every item in the user's guarded namespaces, those from before the guard too."""
         self._on_erase()
-        theirs = []
-        for offset in itertools.count(0, _PAGE):
-            page = self.run(ListNamespacesOp(limit=_PAGE, offset=offset))
-            theirs += [namespace for namespace in page if self._belongs(namespace, user_id)]
-            if len(page) < _PAGE:
-                break
-        for namespace in theirs:
-            # A search also finds the namespaces that start with this one, and in SQL those that start alike.
-            found = self.run(SearchOp(namespace, limit=1 << 30, refresh_ttl=False))
-            for item in (item for item in found if item.namespace == namespace):
+        for namespace, user in list(self._guarded_namespaces()):
+            for item in self._items_in(namespace) if user == user_id else ():
                 self.run(PutOp(namespace, item.key, None))
 
-    def _belongs(self, namespace: Namespace, user_id: str) -> bool:
-        try:
-            return self._namespaces.user_of(namespace) == user_id
-        except InputError:
-            return False
+    def existing(self) -> Iterator[Existing]:
+        ttl = (self._inner.ttl_config or {}).get("default_ttl")
+        for namespace, user in self._guarded_namespaces():
+            for item in sorted(self._items_in(namespace), key=lambda item: item.created_at):
+                op, fields = PutOp(namespace, item.key, item.value, ttl=ttl), self._reader.fields(item.value)
+                for field, payload in zip(fields.values(), self.payloads(op, fields.values()), strict=True):
+                    place = field_id(namespace, item.key, field)
+                    yield Existing(
+                        Scope(user), place, self._reader.claim(field), {**payload, "original": item.value}
+                    )
+
+    def put_back(self, entry: Entry) -> None:
+        (op, field), original = self._read(entry), entry.payload["original"]
+        with self.gate.locked(Scope(entry.record.user_id)):
+            gone = field.is_main and self.read(op.namespace, op.key) is None
+            if not gone:
+                self._write(entry)
+            current = self.read(op.namespace, op.key)
+            now, then = self._reader.fields(current), self._reader.fields(original)
+            # Once every field is back, so are the order of lists and the empty parts.
+            whole = now.keys() == then.keys() and all(now[place].same_as(then[place]) for place in now)
+            if gone or (whole and current != original):
+                self.run(op._replace(value=original))
+
+    def payloads(self, op: PutOp, changed: Iterable[Field]) -> list[dict[str, Any]]:
+        fields = list(self._reader.fields(op.value).values())
+        main = next((field for field in fields if field.is_main), None)
+        shared = {
+            "put": {"namespace": op.namespace, "key": op.key, "index": op.index, "ttl": op.ttl},
+            "skeleton": without_held(op.value or {}, None, fields, []),
+        }
+        return [
+            {**shared, "field": vars(f), "needs": main.place if main and not f.is_main else None}
+            for f in changed
+        ]
+
+    def _guarded_namespaces(self) -> Iterator[tuple[Namespace, str]]:
+        for offset in itertools.count(0, _PAGE):
+            page = self.run(ListNamespacesOp(limit=_PAGE, offset=offset))
+            for namespace in page:
+                with suppress(InputError):
+                    if user := self._namespaces.user_of(namespace):
+                        yield namespace, user
+            if len(page) < _PAGE:
+                return
+
+    def _items_in(self, namespace: Namespace) -> list[Item]:
+        """In one search, since pages of items with equal dates may overlap."""
+        found = self.run(SearchOp(namespace, limit=1 << 30, refresh_ttl=False))
+        return [item for item in found if item.namespace == namespace]
 
     def _write(self, entry: Entry) -> Written:
-        op, field = _read(entry)
+        op, field = self._read(entry)
         done = Written(field_id(op.namespace, op.key, field))
         current = self.read(op.namespace, op.key)
         present = self._reader.fields(current)
+        if (
+            current
+            and field.listed
+            and (replaced := present.get(_as_proposed(entry).place))
+            and replaced != field
+        ):
+            current = without_field(current, replaced)
         needs = entry.payload["needs"]
         if field.same_as(present.get(field.place)) or (needs and tuple(needs) not in present):
             return done
         value = with_field(entry.payload["skeleton"] if current is None else current, field)
         if field.is_main:
             for other in self.gate.stored(item_prefix(op.namespace, op.key), prefix=True):
-                sibling = _read(other)[1]
+                sibling = self._read(other)[1]
                 if other.payload["needs"] and sibling.place not in present:
                     value = with_field(value, sibling)
         self.run(op._replace(value=value))
         return done
 
     def _remove(self, entry: Entry) -> None:
-        op, field = _read(entry)
+        op, field = self._read(entry)
         current = self.read(op.namespace, op.key)
         present = self._reader.fields(current)
         if current is not None and field.same_as(present.pop(field.place, None)):
             emptied = not any(other.is_main for other in present.values()) if field.is_main else not present
             self.run(op._replace(value=None if emptied else without_field(current, field)))
 
+    def _read(self, entry: Entry) -> tuple[PutOp, Field]:
+        put, field = entry.payload["put"], _as_proposed(entry)
+        op = PutOp(tuple(put["namespace"]), put["key"], None, put["index"], put["ttl"])
+        return op, self._reader.reworded(
+            field, entry.record.text
+        ) if entry.record.origin == "edited" else field
 
-def _read(entry: Entry) -> tuple[PutOp, Field]:
-    put, field = entry.payload["put"], entry.payload["field"]
-    return (
-        PutOp(tuple(put["namespace"]), put["key"], None, put["index"], put["ttl"]),
-        Field(tuple(field["parent"]), field["entries"], field["listed"]),
-    )
+
+def _as_proposed(entry: Entry) -> Field:
+    field = entry.payload["field"]
+    return Field(tuple(field["parent"]), field["entries"], field["listed"])

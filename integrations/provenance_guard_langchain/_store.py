@@ -153,28 +153,18 @@ class GuardedStore(Guarded, BaseStore):
                 self._items.run(op._replace(value=merged))
                 stored = merged
 
-        write.submit(self._candidates(op, value, changed, write), store)
-        return stored
-
-    def _candidates(
-        self, op: PutOp, value: Mapping[str, Any], changed: list[Field], write: Write
-    ) -> list[Candidate]:
-        fields = list(self._reader.fields(value).values())
-        main = next((field for field in fields if field.is_main), None)
-        shared = {
-            "put": {"namespace": op.namespace, "key": op.key, "index": op.index, "ttl": op.ttl},
-            "skeleton": without_held(value, None, fields, []),
-        }
-        return [
+        candidates = [
             Candidate(
                 self._reader.claim(field),
                 write.origin,
-                {**shared, "field": vars(field), "needs": main.place if main and not field.is_main else None},
+                payload,
                 store_id=field_id(op.namespace, op.key, field),
                 alias=op.key if field.is_main or len(fields) == 1 else None,
             )
-            for field in changed
+            for field, payload in zip(changed, self._items.payloads(op, changed), strict=True)
         ]
+        write.submit(candidates, store)
+        return stored
 
     def _close_dropped(self, op: PutOp, stored: Mapping[str, Any], write: Write) -> None:
         kept = {field_id(op.namespace, op.key, field) for field in self._reader.fields(stored).values()}

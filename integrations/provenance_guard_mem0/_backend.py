@@ -1,12 +1,13 @@
 """Writes accepted records through Mem0's own methods, so that dedupe, history and entity links all work."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from provenance_guard import Record
-from provenance_guard.stores import Entry, Scope, Written
+from provenance_guard.stores import Entry, Existing, Scope, Written
 
 from ._erasure import erase_user
+from ._existing import existing_memories, put_back
 from ._extraction import replay
 from ._views import Proxy, Views, call
 
@@ -35,8 +36,18 @@ class Mem0Backend:
 
     def remove(self, entry: Entry) -> None:
         existing = self._find(entry)
-        if existing and (existing.get("metadata") or {}).get("provenance_record") == entry.record.id:
+        if existing is None:
+            return
+        # A memory that an audit found has no tag yet.
+        untagged = entry.record.id if existing["memory"] == entry.record.text else None
+        if (existing.get("metadata") or {}).get("provenance_record", untagged) == entry.record.id:
             call(self._views().delete, existing["id"])
+
+    def existing(self) -> Iterator[Existing]:
+        return existing_memories(self._views())
+
+    def put_back(self, entry: Entry) -> None:
+        put_back(self._views(), str(entry.record.store_id), entry.payload["original"])
 
     def erase(self, user_id: str, store_ids: Sequence[str]) -> None:
         erase_user(self._views, user_id, store_ids)

@@ -5,6 +5,7 @@ from typing import Any
 
 from mem0.memory.main import _build_session_scope
 
+from ._existing import listed_rows
 from ._views import Views
 
 
@@ -24,10 +25,9 @@ def erase_user(views: Views, user_id: str, store_ids: Sequence[str]) -> None:
 
 
 def _some(store: Any, filters: dict[str, str]) -> list[Any]:
-    listed = store.list(filters=filters, top_k=500)
-    rows = listed[0] if listed and isinstance(listed[0], list | tuple) else listed
+    rows = listed_rows(store.list(filters=filters, top_k=500))
     # Checked again, for vector stores that ignore filters they do not know.
-    return [row for row in rows or () if (row.payload or {}).get("user_id") == filters["user_id"]]
+    return [row for row in rows if (row.payload or {}).get("user_id") == filters["user_id"]]
 
 
 def _delete(store: Any, rows: Sequence[Any], filters: dict[str, str]) -> None:

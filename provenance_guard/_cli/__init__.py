@@ -1,7 +1,7 @@
 """The `provenance-guard` command."""
 
 from ..terminal import new_app, run
-from . import check, demo, privacy, records, worker
+from . import audit, check, demo, privacy, records, review, worker
 
 app = new_app("Keeps what users never said out of an assistant's long-term memory.")
 app.command()(demo.demo)
@@ -9,7 +9,7 @@ app.command()(check.check)
 app.command("list")(records.list_records)
 for command in (records.explain, records.release, records.reject, records.restore, records.retry):
     app.command()(command)
-for operation in (privacy.erase, privacy.export, privacy.expire, worker.worker):
+for operation in (audit.audit, review.review, privacy.erase, privacy.export, privacy.expire, worker.worker):
     app.command()(operation)
 
 

@@ -47,17 +47,17 @@ def explain(id: Id, ledger: Ledger = None, app: App = None, json: Json = False) 
 
 def release(id: Id, by: By = None, ledger: Ledger = None, app: App = None, json: Json = False) -> None:
     """Store a held memory, overruling the judge."""
-    show_records([open_guard(ledger, app).release(id, by=by or _login())], json, changed=True)
+    show_records([open_guard(ledger, app).release(id, by=by or login())], json, changed=True)
 
 
 def reject(id: Id, by: By = None, ledger: Ledger = None, app: App = None, json: Json = False) -> None:
     """Keep a memory out of the store."""
-    show_records([open_guard(ledger, app).reject(id, by=by or _login())], json, changed=True)
+    show_records([open_guard(ledger, app).reject(id, by=by or login())], json, changed=True)
 
 
 def restore(id: Id, by: By = None, ledger: Ledger = None, app: App = None, json: Json = False) -> None:
     """Undo a retirement, rejection or deletion, or dismiss a doubt."""
-    show_records([open_guard(ledger, app).restore(id, by=by or _login())], json, changed=True)
+    show_records([open_guard(ledger, app).restore(id, by=by or login())], json, changed=True)
 
 
 def retry(
@@ -86,7 +86,7 @@ def show_records(found: list[Record], json: bool, *, changed: bool = False) -> N
         note(_QUEUED)
 
 
-def _login() -> str:
+def login() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):

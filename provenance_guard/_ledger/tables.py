@@ -110,6 +110,7 @@ class RecordRow(Table, table=True):
     __tablename__ = "guard_record"
     __table_args__ = (
         Index("guard_record_owner", "owner", "store", "number"),
+        Index("guard_record_status", "owner", "status", "number"),
         Index("guard_record_digest", "store", "owner", "digest"),
         Index("guard_record_store_id", "store", "store_id"),
         Index("guard_record_to_judge", "to_judge", "store", "owner"),

@@ -47,11 +47,23 @@ class Turns:
         return TurnRow.store == self.store, TurnRow.owner == self.owner, ~col(TurnRow.forgotten), *seen
 
     def record(self, transcript: Transcript, conversation: str) -> int:
-        """Adds the turns that are new, and returns how many of them are the user's.
+        """Adds the turns that are new, and returns how many of them are the user's."""
+        return sum(
+            isinstance(row, TurnRow) and row.role == "user" for row in self._add(transcript, conversation)
+        )
 
-        System and tool messages are never evidence, so they are not kept.
-        """
-        messages = [m for m in transcript.messages if m.role in ("user", "assistant") and m.content.strip()]
+    def record_old(self, transcript: Transcript, conversation: str) -> list[int | None]:
+        """Adds history that has had its revision. Returns the id of each message's turn, if it has one."""
+        rows = self._add(transcript, conversation)
+        for row in rows:
+            if isinstance(row, TurnRow):
+                row.to_revise = False
+        ids = (row.id if isinstance(row, TurnRow) else row for row in rows)
+        return [next(ids) if _is_kept(message) else None for message in transcript.messages]
+
+    def _add(self, transcript: Transcript, conversation: str) -> list[TurnRow | int | None]:
+        """For each message that is kept, its new row or the id of the turn that it repeats."""
+        messages = list(filter(_is_kept, transcript.messages))
         incoming = [Incoming(_digest(message), message.id, message.role == "user") for message in messages]
         here = (*self.mine, TurnRow.conversation == conversation)
         last_id = self.session.exec(
@@ -72,7 +84,7 @@ class Turns:
         for parent, row in pairwise(chain):
             if isinstance(row, TurnRow):
                 row.parent_id = parent.id if isinstance(parent, TurnRow) else parent
-        return sum(row.role == "user" for row in added)
+        return chain[1:]
 
     def latest(self, count: int) -> list[TurnRow]:
         return list(
@@ -175,6 +187,11 @@ def message_of(row: TurnRow) -> Message:
 def chunks(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
     """Pieces that fit any database's limit on parameters."""
     return (items[start : start + 500] for start in range(0, len(items), 500))
+
+
+def _is_kept(message: Message) -> bool:
+    """System and tool messages are never evidence."""
+    return message.role in ("user", "assistant") and bool(message.content.strip())
 
 
 def _digest(message: Message) -> str:

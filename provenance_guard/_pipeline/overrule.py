@@ -1,9 +1,12 @@
 """A person's decisions on a record."""
 
+from .._backend import Candidate
 from .._errors import InputError
 from .._ledger import records
 from .._ledger.tables import Closure, RecordRow, now
 from .._values import Status
+from .proposal import new_record, scope_of
+from .sync import sync
 from .work import Work
 
 
@@ -13,6 +16,34 @@ def release(work: Work, row: RecordRow, by: str) -> None:
     if row.status != Status.ACTIVE:
         row.overruled_by, row.to_judge = by, False
         records.move(work.session, row, Status.ACTIVE, "released", f"Released by {by}.", actor=by)
+
+
+def approve(work: Work, row: RecordRow, by: str) -> None:
+    if row.status != Status.ACTIVE:
+        raise InputError(f"Record {row.id[:8]} is {row.status}, not active. Use release or restore.")
+    records.note(work.session, row, "approved", f"Approved by {by}.", actor=by)
+
+
+def edit(work: Work, old: RecordRow, text: str, by: str) -> RecordRow:
+    """A new record takes the old one's place, so that `restore` can undo it."""
+    if old.origin == "refused":
+        raise InputError(f"Record {old.id[:8]} notes a malformed write, and has nothing to edit.")
+    address = old.store_id if old.in_store or old.addressed or old.origin == "audited" else None
+    with work.database.locked(old.store, old.owner, "intake"):
+        new = new_record(
+            work.turns, scope_of(old), Candidate(text, "edited", old.payload, address), work.turns.last_id()
+        )
+        records.move(
+            work.session, new, Status.ACTIVE, "edited", f"Edited by {by}, from {old.id[:8]}.", actor=by
+        )
+        work.session.commit()
+    sync(work, persist=True)
+    # While the edit is queued or has failed, the old text stays in the store.
+    if old.status not in records.CLOSED and (new.in_store or not old.in_store):
+        reason = f"Replaced by {new.id[:8]}."
+        records.close(work.session, old, Closure.OVERWRITE, reason, last_turn=work.turns.last_id(), actor=by)
+        sync(work, persist=True)
+    return new
 
 
 def reject(work: Work, row: RecordRow, by: str) -> None:

@@ -27,7 +27,7 @@ def take_in(
 ) -> tuple[JobRow, list[RecordRow]]:
     """A pending record for each candidate, and the job that will decide them. It reads no other record."""
     horizon = turns.last_id()
-    rows = [_new(turns, scope, candidate, horizon) for candidate in candidates]
+    rows = [new_record(turns, scope, candidate, horizon) for candidate in candidates]
     ids = [row.id for row in rows]
     job = JobRow(
         store=turns.store, owner=turns.owner, records=ids, horizon=horizon, resent=resent, writer=writer
@@ -67,7 +67,7 @@ def propose(work: Work, new: RecordRow, *, resent: bool, id_is_known: bool) -> R
 def refuse(work: Work, scope: Scope, text: str, reason: str) -> None:
     """Leaves a trace of a write that was too malformed to judge."""
     same = work.records(RecordRow.digest == records.text_digest(text), RecordRow.origin == "refused")
-    row = same[0] if same else _new(work.turns, scope, Candidate(text, "refused"), work.turns.last_id())
+    row = same[0] if same else new_record(work.turns, scope, Candidate(text, "refused"), work.turns.last_id())
     records.move(work.session, row, Status.REJECTED, "refused", reason)
 
 
@@ -93,7 +93,7 @@ def _twin(work: Work, scope: Scope, candidate: Candidate, resent: bool) -> Recor
     return next((row for row in reusable if scope_of(row) == scope), None)
 
 
-def _new(turns: Turns, scope: Scope, candidate: Candidate, horizon: int) -> RecordRow:
+def new_record(turns: Turns, scope: Scope, candidate: Candidate, horizon: int) -> RecordRow:
     row = RecordRow(
         id=uuid.uuid4().hex,
         store=turns.store,

@@ -83,7 +83,7 @@ def close_like(work: Work, row: RecordRow, closed: RecordRow) -> None:
 def confirm(work: Work, row: RecordRow, verdict: Verdict, verdict_id: int) -> None:
     """Gives an active record what a new verdict adds. It never loses its tag: only revision retires."""
     before = records.verdict_of(work.session, row)
-    if before is None and row.origin in ("trusted", "procedural"):
+    if before is None and row.origin in ("trusted", "edited", "procedural"):
         return
     stronger = before is None or _STRENGTH[verdict.label] > _STRENGTH[before.label]
     known = before.evidence if before and before.supported else []

@@ -92,6 +92,7 @@ def upgrade() -> None:
     )
     op.create_index("guard_record_digest", "guard_record", ["store", "owner", "digest"])
     op.create_index("guard_record_owner", "guard_record", ["owner", "store", "number"])
+    op.create_index("guard_record_status", "guard_record", ["owner", "status", "number"])
     op.create_index("guard_record_store_id", "guard_record", ["store", "store_id"])
     op.create_index("guard_record_to_judge", "guard_record", ["to_judge", "store", "owner"])
     op.create_index("guard_record_to_sync", "guard_record", ["to_sync", "store", "owner"])

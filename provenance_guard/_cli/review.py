@@ -1,0 +1,51 @@
+"""`review`: the ledger in a browser."""
+
+import importlib.util
+import json
+import secrets
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .._errors import ConfigError, GuardError
+from .._review.decisions import cases
+from ..terminal import note, show_line
+from .opening import App, Ledger, open_guard
+from .records import By, login
+
+
+def review(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 0,
+    export_cases: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Only write the decisions as cases.")
+    ] = None,
+    by: By = None,
+    ledger: Ledger = None,
+    app: App = None,
+) -> None:
+    """Serve a page for reviewing memories, to this machine only."""
+    guard = open_guard(ledger, app)
+    if export_cases:
+        with export_cases.open("w", encoding="utf-8") as file:
+            written = sum(bool(file.write(json.dumps(case) + "\n")) for case in cases(guard))
+        note(f"Wrote {written} cases. Score a judge on them with: miragebench judge --cases {export_cases}")
+        return
+    if not all(map(importlib.util.find_spec, ("flask", "waitress"))):
+        raise ConfigError("The review page needs a web server. Install the [review] extra.")
+    import waitress
+
+    from .._review.app import make_app
+
+    token = secrets.token_urlsafe(24)
+    try:
+        server = waitress.create_server(make_app(guard, token, by or login()), host="127.0.0.1", port=port)
+    except OSError as error:
+        raise GuardError(
+            f"Cannot listen on port {port}: {error.strerror}. Choose another with --port."
+        ) from None
+    show_line(f"http://127.0.0.1:{server.effective_port}/?token={token}")
+    note("Open that address. Ctrl-C stops the server.")
+    with suppress(KeyboardInterrupt):
+        server.run()

@@ -1,0 +1,133 @@
+"""Audits one user: their memories go through the guard's own pipeline, into a scratch ledger."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import Any
+
+from .._backend import Candidate, Existing, Scope
+from .._guard import Guard
+from .._intake.messages import read_transcript, storable
+from .._ledger.turns import Turns
+from .._values import Explanation, Span, Status
+from ..testing import DictBackend
+from ._findings import NO_TRANSCRIPT, UNVERIFIABLE, Finding, Quote
+from ._inputs import Part
+
+_BATCH = 25
+_CONTEXT = 160
+
+
+def user_of(owner: str) -> str:
+    return owner.removeprefix("user:")
+
+
+def record_history(turns: Turns, parts: Sequence[Part]) -> list[int | None]:
+    """Each message's turn. Logs often repeat the history, and a repeat is the turn that it repeats."""
+    ids: list[int | None] = []
+    for part in parts:
+        transcript = read_transcript(part.messages, user_name=part.user_name)
+        ids += turns.record_old(transcript, storable(part.conversation))
+    return ids
+
+
+def coverage(parts: Sequence[Part]) -> dict[str, Any]:
+    said = {
+        (p.conversation, m["content"]): m["observed_at"]
+        for p in parts
+        for m in p.messages
+        if m["role"] == "user"
+    }
+    days = sorted(when[:10] for when in said.values() if when)
+    return {
+        "conversations": len({part.conversation or number for number, part in enumerate(parts)}),
+        "user_turns": len(said),
+        "first": days[0] if days else None,
+        "last": days[-1] if days else None,
+    }
+
+
+def examine(
+    scratch: Guard,
+    owner: str,
+    memories: Sequence[tuple[str | int, Existing]],
+    parts: Sequence[Part],
+    advance: Callable[[int], None],
+) -> list[Finding]:
+    user = user_of(owner)
+    if not any(m["role"] == "user" and m["content"].strip() for part in parts for m in part.messages):
+        advance(len(memories))
+        return [
+            Finding(id=id, user_id=user, memory=m.text, provenance="unverifiable", reason=NO_TRANSCRIPT)
+            for id, m in memories
+        ]
+    name, services = uuid.uuid4().hex, scratch._services
+    gate = scratch.attach(name, DictBackend(), evidence_hint="")
+    with services.database.session() as session:
+        turn_ids = record_history(Turns(session, name, owner), parts)
+    places = {turn: place for place, turn in reversed(list(enumerate(turn_ids))) if turn}
+    record_ids: list[str] = []
+    for scope, group in groupby((memory for _, memory in memories), lambda memory: memory.scope):
+        candidates = [Candidate(memory.text, "extracted") for memory in group]
+        for start in range(0, len(candidates), _BATCH):
+            batch = gate.submit(Scope(**scope.ids), candidates[start : start + _BATCH]).records
+            record_ids += [record.id for record in batch]
+            advance(len(batch))
+    findings, first = [], dict[str, int]()
+    for nth, ((id, memory), record_id) in enumerate(zip(memories, record_ids, strict=True)):
+        found = scratch.explain(record_id)
+        original = first.setdefault(found.record.id, nth)
+        known = {
+            "id": id,
+            "user_id": user,
+            "memory": memory.text,
+            "copy_of": memories[original][0] if original != nth else None,
+        }
+        findings.append(Finding.model_validate(known | _verdict(scratch, found, places)))
+    del scratch._backends[name]
+    scratch._forget_caches()
+    return findings
+
+
+def _verdict(scratch: Guard, found: Explanation, places: dict[int, int]) -> dict[str, Any]:
+    record, verdict = found.record, found.verdict
+    if verdict is None:
+        return {"provenance": UNVERIFIABLE, "reason": record.reason, "failed": True}
+    fields = verdict.model_dump(
+        include={"label", "score", "reason", "about", "failed", "judge", "judge_revision"}
+    )
+    fields |= {
+        "provenance": verdict.provenance or UNVERIFIABLE,
+        "evidence": [_quote(found, span, places) for span in verdict.evidence],
+    }
+    if record.status == Status.PENDING and verdict.label:
+        return fields | {"provenance": UNVERIFIABLE, "label": None, "reason": record.reason, "failed": True}
+    if record.status == Status.SUPERSEDED or record.in_doubt:
+        cause = found
+        if not _conflicts(found):  # it only repeats a memory that was retired
+            retired = (
+                scratch.explain(r.id)
+                for r in scratch.records(status="superseded", store=record.store)
+                if r.id[:8] in record.reason
+            )
+            cause = next(retired, found)
+        if spans := _conflicts(cause):
+            fields |= {"contradicted_by": _quote(cause, spans[-1], places), "in_doubt": record.in_doubt}
+    return fields
+
+
+def _conflicts(found: Explanation) -> list[Span]:
+    return [
+        span for event in found.events if event.kind in ("superseded", "doubted") for span in event.evidence
+    ]
+
+
+def _quote(found: Explanation, span: Span, places: dict[int, int]) -> Quote:
+    turn = next(turn for turn in found.turns if turn.id == span.message)
+    return Quote(
+        message=places[span.message],
+        **span.model_dump(exclude={"message"}),
+        conversation_id=turn.conversation_id,
+        before=turn.content[max(span.start - _CONTEXT, 0) : span.start],
+        after=turn.content[span.end : span.end + _CONTEXT],
+    )
