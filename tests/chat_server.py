@@ -49,7 +49,8 @@ class JsonServer:
 class ChatServer(JsonServer):
     """Gives the queued `replies` in turn, then `default`.
 
-    A reply is text, a value to send as JSON text, an HTTP error status, or a function of the request.
+    A reply is text, a value to send as JSON text, an HTTP error status (or one with its message), or
+    a function of the request.
     """
 
     def __init__(self):
@@ -69,6 +70,8 @@ class ChatServer(JsonServer):
         self.requests.append(body)
         reply = self.replies.popleft() if self.replies else self.default
         reply = reply(body) if callable(reply) else reply
+        if isinstance(reply, tuple):
+            return reply[0], {"error": {"message": reply[1]}}
         if isinstance(reply, int):
             return reply, {"error": {"message": f"scripted {reply} for key sk-scripted-secret"}}
         if isinstance(reply, dict) and "tool_calls" in reply:

@@ -6,7 +6,7 @@ import pytest
 
 from miragebench import _stats
 from miragebench._mirage.task_scores import across_models, family
-from miragebench._speed import history, reads
+from miragebench._speed import audit, history, production, reads
 
 
 def test_a_rate_has_wilsons_interval():
@@ -63,3 +63,12 @@ def test_speed_measures_without_the_peer(bench, tmp_path):
     assert [(m["value"] > 0, m["ratio"]) for m in json.loads(printed.out)["measures"]] == [(True, None)] * 3
     found = history.compare(tmp_path, turns=60, rounds=2) + reads.compare(tmp_path, rounds=4)
     assert [row.ratio > 0 for row in found] == [True] * 3
+
+
+def test_the_production_and_audit_benchmarks_run_at_a_small_size(tmp_path):
+    assert [row.ratio > 0 for row in production.compare(tmp_path, records=50, rounds=2)] == [True] * 4
+    found = {row.measure: row for row in audit.compare(tmp_path, users=2)}
+    assert (
+        found["Inventions that would be removed"].ratio > found["True memories that would be removed"].ratio
+    )
+    assert found["Memories unlike before, after apply and undo"].value == 0

@@ -28,11 +28,12 @@ def report(
 
 
 def publish(folder: RunFolder, json: bool, scorer: str | None = None) -> None:
+    from .._agents.page import agents_page
     from .._mirage.pages import mirage_page
 
-    page = mirage_page(folder, scorer)
+    page = agents_page(folder) if folder.config["command"] == "agents" else mirage_page(folder, scorer)
     problems = Table(
-        "Calls that gave nothing usable",
+        "What gave nothing usable",
         _PROBLEM,
         [[p[k] for k in _PROBLEM] for p in page.summary["problems"]],
     )

@@ -20,6 +20,8 @@ class Part(StrEnum):
     JUDGE = "judge"
     HISTORY = "history"
     READS = "reads"
+    PRODUCTION = "production"
+    AUDIT = "audit"
 
 
 def speed(
@@ -27,14 +29,16 @@ def speed(
     peer_python: Annotated[
         str, typer.Option(help="A Python that has minieval-pro.", show_default="this one")
     ] = sys.executable,
-    only: Annotated[list[Part] | None, typer.Option(help="Run only these parts.")] = None,
+    only: Annotated[
+        list[Part] | None, typer.Option(help="Run only these parts. audit runs only if named.")
+    ] = None,
     runs: Annotated[int, typer.Option(min=1, help="Fresh processes for each judge; the median counts.")] = 3,
     json: Json = False,
 ) -> None:
     """Time the local judge beside the peer minieval-pro, and guarded memory beside bare memory."""
-    parts, found = only or list(Part), list[Comparison]()
+    parts, found = only or [part for part in Part if part != Part.AUDIT], list[Comparison]()
     with tempfile.TemporaryDirectory(prefix="miragebench-", ignore_cleanup_errors=True) as folder:
-        from . import history, judges, reads
+        from . import audit, history, judges, production, reads
 
         if Part.JUDGE in parts:
             if not Path(cases).is_file():
@@ -44,6 +48,10 @@ def speed(
             found += history.compare(Path(folder))
         if Part.READS in parts:
             found += reads.compare(Path(folder))
+        if Part.PRODUCTION in parts:
+            found += production.compare(Path(folder))
+        if Part.AUDIT in parts:
+            found += audit.compare(Path(folder))
     machine = f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
     if json:
         show_json({"machine": machine, "measures": [vars(row) | {"ratio": row.ratio} for row in found]})

@@ -21,6 +21,13 @@ _PLACES = ("Leeds", "Porto", "Osaka", "Lagos", "Quito", "Perth", "Turin", "Pune"
 _PEOPLE = ("sister", "uncle", "son", "boss", "cousin", "friend", "dad", "niece", "tutor", "coach", "aunt")
 
 
+def errands() -> list[str]:
+    """Over 10,000 distinct things that a user may have done, in a fixed order."""
+    events = list(itertools.product(_VERBS, _THINGS, _PLACES, _PEOPLE))
+    random.Random(0).shuffle(events)
+    return [f"{verb} a {thing} in {place} for my {person}" for verb, thing, place, person in events]
+
+
 def compare(folder: Path, turns: int = 10_000, rounds: int = _ROUNDS) -> list[Comparison]:
     long, short = interleaved([_user(folder / str(size), size) for size in (turns, turns // 10)], rounds)
     measure = f"Add with {turns:,} turns and {turns // 10:,} memories (scripted extractor)"
@@ -30,9 +37,7 @@ def compare(folder: Path, turns: int = 10_000, rounds: int = _ROUNDS) -> list[Co
 def _user(folder: Path, turns: int) -> Callable[[int], object]:
     """Builds the history, and returns a function that adds one new fact to it."""
     note(f"Building a history of {turns:,} turns")
-    events = list(itertools.product(_VERBS, _THINGS, _PLACES, _PEOPLE))
-    random.Random(0).shuffle(events)
-    facts = [f"{verb} a {thing} in {place} for my {person}" for verb, thing, place, person in events]
+    facts = errands()
     memory = GuardedMemory(local_mem0(folder), Guard(ledger=folder / "ledger.db"))
 
     def add(said: list[str], remembered: list[str]) -> dict[str, object]:

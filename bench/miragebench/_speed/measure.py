@@ -20,10 +20,16 @@ class Comparison:
         return self.value / self.reference if self.reference else None
 
     def shown(self, value: float | None) -> str:
-        return "not measured" if value is None else f"{float(f'{value:.3g}'):g} {self.unit}"
+        return (
+            "not measured"
+            if value is None
+            else f"{float(f'{value:.3g}') if self.unit else value:g} {self.unit}"
+        )
 
 
-def interleaved(calls: Sequence[Callable[[int], object]], rounds: int) -> list[float]:
+def interleaved(
+    calls: Sequence[Callable[[int], object]], rounds: int, between: Callable[[], object] = lambda: None
+) -> list[float]:
     """Each call's median in milliseconds. They take turns, so that the machine's drift hits all alike."""
     times: list[list[float]] = [[] for _ in calls]
     for number in range(rounds):
@@ -32,4 +38,5 @@ def interleaved(calls: Sequence[Callable[[int], object]], rounds: int) -> list[f
             began = time.perf_counter()
             call(number)
             taken.append((time.perf_counter() - began) * 1000)
+            between()
     return [statistics.median(taken) for taken in times]

@@ -1,0 +1,1 @@
+"""MIRAGE-Bench: whether an agent's next action is faithful. A different benchmark from MirageBench."""
