@@ -19,7 +19,7 @@ from provenance_guard_langchain import GuardedStore
 from provenance_guard_mem0 import _existing
 
 TALK = [
-    user("I live in Bristol. My wife and I have a cat called Miso."),
+    user("I live in Bristol. I have a cat called Miso."),
     assistant("You must be a pilot."),
     user("I've left Bristol for good and live in Cardiff now."),
 ]
@@ -54,7 +54,7 @@ def test_the_simplest_form_and_its_report(cli, tmp_path, home, page):
     ]
     (quote,) = cat["evidence"]
     assert TALK[quote["message"]]["content"][quote["start"] : quote["end"]] == quote["quote"]
-    assert moved["provenance"] == "generated" or moved["contradicted_by"]["quote"] == TALK[2]["content"]
+    assert (moved["provenance"], moved["contradicted_by"]["quote"]) == ("stated", TALK[2]["content"])
     assert (copy["copy_of"], "1 of 2 users have no transcript" in printed.err, home.exists()) == (
         0,
         True,
@@ -66,7 +66,7 @@ def test_the_simplest_form_and_its_report(cli, tmp_path, home, page):
     page.goto((tmp_path / "out" / "report.html").as_uri())
     assert (page.title(), page.get_by_text(HOSTILE).is_visible()) == ("Memory audit", True)
     assert page.locator("mark", has_text="cat called Miso").first.is_visible()
-    assert page.get_by_role("cell", name="2 turns in 1 conversations").is_visible()
+    assert page.get_by_role("cell", name="2 turns in 1 conversation").is_visible()
 
 
 def _chatgpt():

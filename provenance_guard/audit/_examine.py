@@ -13,9 +13,9 @@ from .._values import Explanation, Span, Status
 from ..testing import DictBackend
 from ._findings import NO_TRANSCRIPT, UNVERIFIABLE, Finding, Quote
 from ._inputs import Part
+from ._outdated import CONTEXT, with_outdated
 
 _BATCH = 25
-_CONTEXT = 160
 
 
 def user_of(owner: str) -> str:
@@ -84,6 +84,7 @@ def examine(
             "copy_of": memories[original][0] if original != nth else None,
         }
         findings.append(Finding.model_validate(known | _verdict(scratch, found, places)))
+    findings = with_outdated(scratch._judge, scratch.policy.retire_score, findings, parts, f"{name}\n{owner}")
     del scratch._backends[name]
     scratch._forget_caches()
     return findings
@@ -128,6 +129,6 @@ def _quote(found: Explanation, span: Span, places: dict[int, int]) -> Quote:
         message=places[span.message],
         **span.model_dump(exclude={"message"}),
         conversation_id=turn.conversation_id,
-        before=turn.content[max(span.start - _CONTEXT, 0) : span.start],
-        after=turn.content[span.end : span.end + _CONTEXT],
+        before=turn.content[max(span.start - CONTEXT, 0) : span.start],
+        after=turn.content[span.end : span.end + CONTEXT],
     )
