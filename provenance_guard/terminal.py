@@ -3,6 +3,7 @@
 Not part of the stable interface.
 """
 
+import io
 import json
 import os
 import re
@@ -48,6 +49,8 @@ def run(app: typer.Typer) -> None:
     """Runs a command line. Exit 0 is done, 1 failed, 2 bad usage or input; an error is never a traceback."""
     global _results
     _results = sys.stdout
+    if isinstance(_results, io.TextIOWrapper):
+        _results.reconfigure(errors="backslashreplace")  # users' text may not fit the terminal's encoding
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     try:
         # Libraries print notices, and those must not end up among the results.

@@ -137,10 +137,16 @@ def test_every_shape_of_transcript_reads_alike(tmp_path, transcript):
         ("", "user_id,role,content,date\na,user,Hi,01/02/2024\n", "line 2: .*ambiguous"),
         ("", "user_id,role,content\na,user,Hi\na,wizard,Hi\n", "line 3: .*unknown role"),
         ("", '{"user_id": "a", "mapping": 1}', "ChatGPT"),
+        (
+            "",
+            '{"user_id": "a", "messages": [{"role": "user", "body": "Hi"}]}',
+            "message 1: it has no 'content'",
+        ),
+        ("", "user_id,role,content\n", "has no rows"),
     ],
 )
 def test_an_unclear_file_is_refused_with_its_line(tmp_path, memories, transcript, cause):
-    (tmp_path / "m").write_text(memories)
+    (tmp_path / "m").write_text(memories or '{"user_id": "a", "memory": "Cat"}')
     (tmp_path / "t").write_text(transcript)
     with pytest.raises(InputError, match=cause):
         Audit(tmp_path / "m", tmp_path / "t")

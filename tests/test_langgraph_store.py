@@ -4,11 +4,12 @@ import random
 from datetime import datetime
 
 import pytest
+from langchain_core.runnables import RunnableLambda
 from langgraph.store.base import GetOp, PutOp
 from langgraph.store.memory import InMemoryStore
 from langgraph.store.sqlite import AsyncSqliteStore, SqliteStore
 
-from provenance_guard import ConfigError, Guard, InputError
+from provenance_guard import ConfigError, Guard, InputError, NoEvidenceWarning
 from provenance_guard.testing import ScriptedJudge
 from provenance_guard_langchain import GuardedStore
 
@@ -105,6 +106,29 @@ def test_an_accepted_change_and_a_dropped_field_can_be_undone(bare):
     store.guard.restore(city.id)
     store.guard.restore(age.id)
     assert value(store) == {"city": "Lisbon", "age": 34}
+
+
+@pytest.mark.parametrize("landed", [["Oslo"], ["Oslo", "Bern"]])
+def test_a_pending_put_never_overwrites_a_later_one(bare, landed):
+    store = scripted(bare)
+    for city in landed:
+        put(store, {"city": city})
+    store.guard.judge.error = RuntimeError("down")
+    put(store, {"city": "Rome"})
+    store.guard.judge.error = None
+    put(store, {"city": "Oslo"})
+    store.guard.retry()
+    assert value(store) == {"city": "Oslo"}
+
+
+def test_a_thread_id_that_two_users_share_carries_no_evidence_between_them():
+    store = scripted(InMemoryStore())
+    with store.evidence("I am Ana", conversation_id="1"):
+        pass
+    write = RunnableLambda(lambda _: store.put(("memories", "bo"), "k", {"content": "Is Ana"}))
+    with pytest.warns(NoEvidenceWarning):
+        write.invoke(None, {"configurable": {"thread_id": "1", "user_id": "bo"}})
+    assert store.guard.export("bo")["turns"] == []
 
 
 def test_a_note_is_in_the_store_only_while_its_text_is(bare):

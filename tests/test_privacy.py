@@ -5,13 +5,15 @@ import threading
 from pathlib import Path
 
 import pytest
+from langchain_core.embeddings import DeterministicFakeEmbedding
+from langchain_core.vectorstores import InMemoryVectorStore
 from langgraph.store.memory import InMemoryStore
 
 from fakes import LiteralJudge, SeededEmbeddings
 from mem0_support import ANA, assistant, texts, user
 from postgres_server import all_rows
 from provenance_guard import Guard
-from provenance_guard_langchain import GuardedStore
+from provenance_guard_langchain import GuardedStore, GuardedVectorStore
 
 MARKER = "Zanzibar7391"
 
@@ -113,3 +115,20 @@ def test_old_unquoted_turns_expire_and_are_still_recognised(memory, cli, ledger)
     exported = json.loads(cli("export", "ana", "--ledger", ledger).out)
     assert [turn["content"] for turn in exported["turns"]] == ["", "Pets?", "Cat", "", "Dog"]
     assert [row["record"]["text"] for row in exported["records"]] == ["Cat", "Dog"]
+
+
+def test_a_claim_is_still_judged_after_a_later_turn_has_expired(memory):
+    memory.extract([user("Cat")], conversation_id="one")
+    memory.extract([user("Hello")], conversation_id="two")
+    memory.guard.forget("ana", "two")
+    assert texts(memory.add("Cat", infer=False, **ANA)) == ["Cat"]
+
+
+def test_erase_spares_an_id_that_has_passed_to_another_user():
+    store = GuardedVectorStore(InMemoryVectorStore(DeterministicFakeEmbedding(size=8)))
+    with store.trusted():
+        store.add_texts(["Cat"], [ANA], ids=["1"])
+        store.delete(["1"])
+        store.add_texts(["Dog"], [{"user_id": "bo"}], ids=["1"])
+    store.guard.erase("ana")
+    assert [document.page_content for document in store.get_by_ids(["1"])] == ["Dog"]

@@ -220,7 +220,7 @@ class Guarded:
 
     def _write_for(self, user: str) -> Write:
         """With no conversation at hand, the user's recorded turns are the evidence."""
-        evidence = self._current.get() or self._from_graph()
+        evidence = self._current.get() or self._from_graph() or self._from_thread(user)
         if evidence:
             evidence._record(user)
         return Write(
@@ -239,4 +239,14 @@ class Guarded:
         if isinstance(messages, list) and messages:
             with suppress(InputError):
                 return self._evidence(read_state(messages), None)
-        return self._threads.get(str(settings["thread_id"])) if "thread_id" in settings else None
+        return None
+
+    def _from_thread(self, user: str) -> Evidence | None:
+        """A run that knows its user has recorded its turns, so what waits under its thread is another's."""
+        thread = configurable().get("thread_id")
+        evidence = (
+            self._threads.get(str(thread)) if thread is not None and configured_user() is None else None
+        )
+        if evidence:
+            evidence._user = evidence._user or min(evidence._recorded, default=user)
+        return evidence

@@ -6,7 +6,7 @@ from typing import Any
 
 from langgraph.store.base import BaseStore, Op, PutOp, Result, validate_op_namespace
 
-from provenance_guard import BacklogError, ConfigError, Guard, InputError, Record, Status
+from provenance_guard import ConfigError, Guard, InputError, Record, Status
 from provenance_guard.stores import Candidate, Scope
 
 from ._edits import without_held
@@ -134,7 +134,7 @@ class GuardedStore(Guarded, BaseStore):
         old = self._items.read(op.namespace, op.key)
         before, fields = self._reader.fields(old), self._reader.fields(value)
         # An earlier put that is still waiting is about to change the field, so saying it again is a change.
-        waiting = self._gate.waiting(item_prefix(op.namespace, op.key)) if self._gate.in_background else set()
+        waiting = self._gate.waiting(item_prefix(op.namespace, op.key))
         changed = [
             field
             for place, field in fields.items()
@@ -167,7 +167,9 @@ class GuardedStore(Guarded, BaseStore):
         return stored
 
     def _close_dropped(self, op: PutOp, stored: Mapping[str, Any], write: Write) -> None:
-        kept = {field_id(op.namespace, op.key, field) for field in self._reader.fields(stored).values()}
+        # A field that was only waiting may have been accepted in the background by now.
+        fields = {**self._reader.fields(op.value), **self._reader.fields(stored)}
+        kept = {field_id(op.namespace, op.key, field) for field in fields.values()}
         active = self._gate.stored(item_prefix(op.namespace, op.key), prefix=True)
         if dropped := {str(entry.record.store_id) for entry in active} - kept:
             with self._gate.deleting(sorted(dropped), writer=write.writer):
@@ -178,7 +180,7 @@ class GuardedStore(Guarded, BaseStore):
         """LangMem's sync manager swallows errors, so they go to the ledger too."""
         try:
             yield
-        except (InputError, BacklogError) as error:
+        except InputError as error:
             if op.value is not None:
                 user = user or self._known_user()
                 scope = Scope(user) if user else Scope(agent_id=self.name)

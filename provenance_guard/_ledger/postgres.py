@@ -14,7 +14,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from .._errors import ConfigError, LedgerError
 
 _LOCK_HOLDERS = 12
-"""Threads of one process that may hold locks at once. Each needs up to three connections."""
+"""Threads of a process that may work at once, and that may take writes in. Each needs a few connections."""
 
 
 class Postgres:
@@ -29,7 +29,8 @@ class Postgres:
             max_overflow=-1,
             hide_parameters=True,
         )
-        self._holders = threading.Semaphore(_LOCK_HOLDERS)
+        # Apart, so that threads waiting on a judge cannot keep a write from being taken in.
+        self._workers, self._writers = (threading.Semaphore(_LOCK_HOLDERS) for _ in range(2))
         self._thread = threading.local()
         if hasattr(os, "register_at_fork"):
             # A forked web worker that shared its parent's connections would share its locks too.
@@ -38,7 +39,7 @@ class Postgres:
     @contextmanager
     def locked(self, kind: str, key: str, wait: bool) -> Iterator[bool]:
         number = lock_number(f"{kind}\n{key}")
-        with self._lock_connection() as connection:
+        with self._lock_connection(self._workers if kind == "work" else self._writers) as connection:
             take = "pg_advisory_lock" if wait else "pg_try_advisory_lock"
             if connection.exec_driver_sql(f"SELECT {take}({number})").scalar() is False:
                 yield False
@@ -69,13 +70,13 @@ class Postgres:
         """Dead rows, the write-ahead log and backups are the server's to expire."""
 
     @contextmanager
-    def _lock_connection(self) -> Iterator[Connection]:
+    def _lock_connection(self, places: threading.Semaphore) -> Iterator[Connection]:
         """One for all of a thread's locks, apart from its transactions, which come and go."""
         if connection := getattr(self._thread, "connection", None):
             yield connection
             return
         with (
-            self._holders,
+            places,
             self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection,
         ):
             self._thread.connection = connection

@@ -41,6 +41,7 @@ def run_job(work: Work, job_id: int, before_sync: Callable[[Proposed], None] | N
         for row in filter(None, map(found.get, job.records))
     ]
     job.records = ids = [row.id for row in rows]
+    work.proposed.update(ids)
 
     def current() -> list[RecordRow]:
         return [work.merged.get(id, row) for id, row in zip(ids, rows, strict=True)]
@@ -100,9 +101,13 @@ def owners_due(session: Session, store: str, *, failing_too: bool) -> list[str]:
     heads = select(func.min(JobRow.id)).where(JobRow.store == store).group_by(JobRow.owner)
     ready = col(JobRow.not_before).is_(None) | (col(JobRow.not_before) <= now())
     with_jobs = select(JobRow.owner).where(col(JobRow.id).in_(heads), ready).order_by(col(JobRow.id))
-    failures = None if failing_too else 1
-    erased = owners_erased(session, store) if failing_too else []
-    return list(dict.fromkeys([*session.exec(with_jobs), *owners_queued(session, store, failures), *erased]))
+    queued, erased = (
+        set(owners_queued(session, store, None if failing_too else 1)),
+        owners_erased(session, store),
+    )
+    # An erasure that the store fails on holds up that user's changes, so they count as failing too.
+    behind = queued.union(erased) if failing_too else queued.difference(erased)
+    return list(dict.fromkeys([*session.exec(with_jobs), *sorted(behind)]))
 
 
 def owners_queued(session: Session, store: str, fewer_failures_than: int | None) -> list[str]:

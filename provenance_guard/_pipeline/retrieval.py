@@ -104,11 +104,7 @@ class Retrieval:
 
     def records_near(self, texts: Sequence[str], statuses: Collection[Status]) -> list[RecordRow]:
         """The records of these statuses that may bear on any of the texts."""
-        mine = (
-            RecordRow.store == self._turns.store,
-            RecordRow.owner == self._turns.owner,
-            ~col(RecordRow.waiting),
-        )
+        mine = (RecordRow.store == self._turns.store, RecordRow.owner == self._turns.owner)
         few = self._session.exec(select(RecordRow.number).where(*mine).limit(_FEW + 1)).all()
         if len(few) <= _FEW:
             return self._records(few, statuses)
@@ -122,7 +118,9 @@ class Retrieval:
     def _records(
         self, numbers: Sequence[int], statuses: Collection[Status], limit: int | None = None
     ) -> list[RecordRow]:
-        states = select(RecordRow.number, RecordRow.status).where(col(RecordRow.number).in_(numbers))
+        states = select(RecordRow.number, RecordRow.status).where(
+            col(RecordRow.number).in_(numbers), ~col(RecordRow.waiting)
+        )
         eligible = {number for number, status in self._session.exec(states) if status in statuses}
         wanted = [number for number in numbers if number in eligible][:limit]
         return list(self._session.exec(select(RecordRow).where(col(RecordRow.number).in_(wanted))))

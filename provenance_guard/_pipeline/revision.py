@@ -77,7 +77,13 @@ def later_conflict(work: Work, row: RecordRow, verdict: Verdict, latest: TurnRow
     if not (work.revises and _revisable(row, verdict)):
         return None
     after = or_(col(TurnRow.said_at) > latest.said_at, col(TurnRow.id) > latest.id)
-    since = (*work.turns.mine, TurnRow.role == "user", TurnRow.said_at >= latest.said_at, after)
+    since = (
+        *work.turns.mine,
+        TurnRow.role == "user",
+        TurnRow.content != "",
+        TurnRow.said_at >= latest.said_at,
+        after,
+    )
     later = work.session.exec(select(TurnRow.id).where(*since)).all()
     return _conflicts(work, [(row.text, later)])[0] if later else None
 

@@ -2,10 +2,13 @@
 
 import logging
 
+from sqlmodel import col, select
+
 from .._backend import Entry, StoreBackend
 from .._errors import describe
 from .._ledger import records
 from .._ledger.tables import AliasRow, Closure, ErasureRow, RecordRow
+from .._ledger.turns import chunks
 from .._values import Status
 from .work import AUTOMATIC_ATTEMPTS, Work, is_set
 
@@ -37,8 +40,15 @@ def finish_erasure(work: Work) -> bool:
     erasure = work.session.get(ErasureRow, (work.turns.store, work.turns.owner))
     if erasure is None or work.backend is None:
         return erasure is None
+    # An id that was once this user's may be another's now.
+    held = select(RecordRow.store_id).where(RecordRow.store == erasure.store, col(RecordRow.in_store))
+    taken = {
+        id
+        for ids in chunks(erasure.store_ids)
+        for id in work.session.exec(held.where(col(RecordRow.store_id).in_(ids)))
+    }
     try:
-        work.backend.erase(erasure.owner.removeprefix("user:"), erasure.store_ids)
+        work.backend.erase(erasure.owner.removeprefix("user:"), sorted(set(erasure.store_ids) - taken))
     except Exception as error:
         logger.warning("Store %s failed to erase a user, with %s.", erasure.store, type(error).__name__)
         return False
@@ -61,7 +71,11 @@ def _write(work: Work, backend: StoreBackend, row: RecordRow, entry: Entry) -> N
     if row.status == Status.PENDING:
         records.move(work.session, row, Status.ACTIVE, "written", "The store took it on a later attempt.")
     for other in work.records(RecordRow.store_id == written.store_id):
-        if other is not row and (other.in_store or other.status == Status.PENDING) and not _newer(other, row):
+        if (
+            other is not row
+            and (other.in_store or other.status == Status.PENDING)
+            and not _newer(work, other, row)
+        ):
             _displace(work, other, row)
     if not row.in_store or row.store_id != written.store_id:
         work.session.merge(AliasRow(alias=written.store_id, record_id=row.id))
@@ -70,9 +84,11 @@ def _write(work: Work, backend: StoreBackend, row: RecordRow, entry: Entry) -> N
         work.written.append(row)
 
 
-def _newer(other: RecordRow, row: RecordRow) -> bool:
+def _newer(work: Work, other: RecordRow, row: RecordRow) -> bool:
     """A pending write that came after this one still gets its turn; one from before must not undo it."""
-    return other.status == Status.PENDING and other.number > row.number
+    # A record that is proposed again keeps its old number.
+    later = other.waiting or (other.number > row.number and row.id not in work.proposed)
+    return other.status == Status.PENDING and later
 
 
 def _displace(work: Work, other: RecordRow, row: RecordRow) -> None:

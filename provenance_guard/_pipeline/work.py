@@ -54,6 +54,8 @@ class Work:
     """Nobody is waiting for a reply, so a failure is worth a closer look and another try."""
     revision_failed: bool = False
 
+    proposed: set[str] = field(default_factory=set)
+    """Ids of the records of the job in hand."""
     admitted: set[str] = field(default_factory=set)
     """Ids of the records accepted in this spell."""
     unattempted: set[str] = field(default_factory=set)

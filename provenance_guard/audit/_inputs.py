@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any, NamedTuple
 
 from .._backend import Existing, Scope
@@ -60,7 +61,13 @@ def read_transcripts(source: Source, user: str | None) -> Iterator[Part]:
     for where, _, row in _rows(source, _CONVERSATION, ("content|messages",), wrappers):
         loose = "messages" not in row and "mapping" not in row
         try:
-            given = [row] if loose else _chatgpt(row) if "mapping" in row else _listed(row["messages"])
+            given = (
+                [{"content": "", **row}]
+                if loose
+                else _chatgpt(row)
+                if "mapping" in row
+                else _listed(row["messages"])
+            )
             messages = [
                 _message(message, row.get("observed_at"), place) for place, message in enumerate(given)
             ]
@@ -85,7 +92,9 @@ def _rows(
             (f"Row {number}", number, _mapping(row, columns, f"Row {number}"))
             for number, row in enumerate(listed, 1)
         )
-    for where, line, row in rows:
+    if (first := next(rows, None)) is None and isinstance(source, str | os.PathLike):
+        raise InputError(f"{source} has no rows. Did the export fail?")
+    for where, line, row in chain([first] if first else [], rows):
         wrapper = next((name for name in wrappers if isinstance(row.get(name), list)), None)
         if wrapper is None:
             yield where, line, row
@@ -137,6 +146,14 @@ def _message(given: Any, sent: object, place: int) -> dict[str, Any]:
             given = {"type": str(given["id"][-1]).lower().removesuffix("message"), **given["kwargs"]}
         elif isinstance(given.get("data"), Mapping):
             given = {"type": given.get("type", given.get("role")), **given["data"]}
+        has_text = {key.lower() for key in given} & {
+            "content",
+            "tool_calls",
+            "function_call",
+            *_MESSAGE["content"],
+        }
+        if not has_text:
+            raise InputError(f"message {place + 1}: it has no 'content'.")
         given = {"content": "", **renamed(given, _MESSAGE)}
         role = str(given.get("role", "")).strip().lower()
         summary = (given.get("additional_kwargs") or {}).get("lc_source") == "summarization"

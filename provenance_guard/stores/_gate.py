@@ -121,7 +121,7 @@ class Gate:
             ]
 
     def waiting(self, prefix: str) -> set[str]:
-        """The ids with this start that writes still in the background are addressed to."""
+        """The ids with this start that pending writes are addressed to."""
         with self._services.database.session() as session:
             unfinished = *self._at(prefix, True), RecordRow.status == Status.PENDING
             return {str(id) for id in session.exec(select(RecordRow.store_id).where(*unfinished))}
