@@ -97,9 +97,17 @@ def page():
 @pytest.fixture(scope="session")
 def postgres():
     if not shutil.which("pg_ctl"):
-        missing("needs PostgreSQL with pgvector: put the folder with pg_ctl on PATH")
+        missing("needs PostgreSQL 15 or later: put the folder with pg_ctl on PATH")
     with PostgresServer() as server:
         yield server
+
+
+@pytest.fixture
+def pgvector(postgres):
+    """The URL of a new database in which Mem0 can keep vectors."""
+    if not postgres.has_extension("vector"):
+        missing("needs a PostgreSQL with pgvector first on PATH")
+    return postgres.new_database()
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

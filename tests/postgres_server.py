@@ -47,6 +47,12 @@ class PostgresServer:
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
 
+    def has_extension(self, name):
+        with psycopg.connect(self.url("postgres")) as connection:
+            return bool(
+                connection.execute("SELECT 1 FROM pg_available_extensions WHERE name = %s", [name]).fetchone()
+            )
+
     def url(self, database):
         return f"postgresql://guard:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 

@@ -238,9 +238,9 @@ def test_apply_then_undo_on_a_bare_langgraph_store():
         assert everything() == values
 
 
-def test_all_of_a_store_without_paging_is_read(postgres, chat, tmp_path, monkeypatch):
+def test_all_of_a_store_without_paging_is_read(pgvector, chat, tmp_path, monkeypatch):
     monkeypatch.setattr(_existing, "_PAGE", 3)
-    vectors = {"connection_string": postgres.new_database(), "embedding_model_dims": 384}
+    vectors = {"connection_string": pgvector, "embedding_model_dims": 384}
     memory = Memory.from_config(
         mem0_config(tmp_path, chat.url) | {"vector_store": {"provider": "pgvector", "config": vectors}}
     )

@@ -40,8 +40,8 @@ def judge(request):
 
 
 @pytest.fixture
-def app(postgres, chat, monkeypatch):
-    monkeypatch.setenv("TEST_DATABASE", postgres.new_database())
+def app(pgvector, chat, monkeypatch):
+    monkeypatch.setenv("TEST_DATABASE", pgvector)
     monkeypatch.setenv("TEST_JUDGE", chat.url)
     chat.default = judge
     with ExitStack() as stack:
