@@ -43,7 +43,7 @@ def growth(panels: Mapping[str, Mapping[str, Sequence[Estimate]]], caption: str)
 
 def bars(groups: Mapping[str, Mapping[str, Estimate]], label: str, caption: str) -> str:
     """For each category, one bar a group, with its interval."""
-    with _drawing(1, caption, width=8) as drawing:
+    with _drawing(1, caption, width=12) as drawing:
         (axes,), width = drawing.axes, 0.8 / len(groups)
         for number, (name, estimates) in enumerate(groups.items()):
             known = [
