@@ -102,7 +102,7 @@ class Existing:
     store_id: str
     text: str
     payload: Mapping[str, Any] = field(default_factory=dict)
-    """As a candidate's, with all that `put_back` needs."""
+    """As a candidate's, with all that `put_back` needs. A copy goes only if its `setting` is the same too."""
 
 
 @runtime_checkable
@@ -111,6 +111,10 @@ class Auditable(Protocol):
 
     def existing(self) -> Iterator[Existing]:
         """Every memory, without changing anything."""
+        ...
+
+    def text_at(self, store_id: str, payload: Mapping[str, Any]) -> str | None:
+        """What the store holds now where `existing` found a memory."""
         ...
 
     def put_back(self, entry: Entry) -> None:

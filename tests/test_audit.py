@@ -212,6 +212,28 @@ def test_apply_then_undo_on_real_mem0(mem, cli, monkeypatch, tmp_path):
     assert (undo(memory.memory).left_alone, memory.stored()) == (1, ["Cat", "Cat", "Diver", "Oslo", "Pilot"])
 
 
+def test_apply_and_undo_leave_alone_what_the_app_has_changed_or_set_apart(sync_mem):
+    bare, guard = sync_mem.bare(), Guard(LiteralJudge())
+    bare.add("Cat", infer=False, expiration_date="2020-01-01", **ANA)
+    cat, oslo, pilot = (
+        bare.add(text, infer=False, **ANA)["results"][0]["id"] for text in ("Cat", "Oslo", "Pilot")
+    )
+    with Audit(bare.memory, [{"user_id": "ana", "messages": ["Cat", "Oslo"]}], guard=guard) as audit:
+        audit.run()
+        bare.update(pilot, "Pianist")
+        audit.apply()
+    assert bare.stored() == ["Cat", "Oslo", "Pianist"]
+    bare.update(oslo, "Rome")
+    bare.delete(cat)
+    assert (undo(bare.memory, guard).left_alone, bare.stored()) == (2, ["Pianist", "Rome"])
+
+
+def test_without_times_the_order_of_the_rows_is_the_order_of_the_turns():
+    said = [{"role": "user", "content": "Oslo"}, {"messages": ["Not: Oslo"]}]
+    with Audit([{"memory": "Oslo"}], said, guard=Guard(LiteralJudge()), user_id="ana") as audit:
+        assert [finding.outdated for finding in audit.run().findings()] == [True]
+
+
 def test_apply_then_undo_on_a_bare_langgraph_store():
     profile = {"age": 3, "hobbies": ["chess", "golf", "judo"], "job": None, "id": 1}
     values = {

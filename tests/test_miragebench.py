@@ -196,6 +196,8 @@ def test_tasks_count_bad_replies_and_the_same_command_makes_only_the_failed_call
     assert "Too few" in found["across_models"]["note"]
     assert "tested" not in json.dumps([r["messages"] for r in chat.requests if r["model"] == "scorer"])
 
+    chat.replies.append(400)
+    assert "1 calls failed" in bench(*command).err
     chat.requests.clear()
     bench(*command)
     assert (len(chat.requests), summary(tmp_path / "run")["problem_counts"]) == (1, {"unparseable": 1})

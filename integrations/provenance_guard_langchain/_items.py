@@ -85,9 +85,15 @@ class Items:
                 op, fields = PutOp(namespace, item.key, item.value, ttl=ttl), self._reader.fields(item.value)
                 for field, payload in zip(fields.values(), self.payloads(op, fields.values()), strict=True):
                     place = field_id(namespace, item.key, field)
-                    yield Existing(
-                        Scope(user), place, self._reader.claim(field), {**payload, "original": item.value}
-                    )
+                    # A field of a larger item is never a mere copy.
+                    setting = namespace if len(fields) == 1 else place
+                    payload |= {"original": item.value, "setting": setting}
+                    yield Existing(Scope(user), place, self._reader.claim(field), payload)
+
+    def text_at(self, store_id: str, payload: Mapping[str, Any]) -> str | None:
+        namespace, key = tuple(payload["put"]["namespace"]), payload["put"]["key"]
+        fields = self._reader.fields(self.read(namespace, key)).values()
+        return next((self._reader.claim(f) for f in fields if field_id(namespace, key, f) == store_id), None)
 
     def put_back(self, entry: Entry) -> None:
         (op, field), original = self._read(entry), entry.payload["original"]

@@ -1,6 +1,6 @@
 """Writes accepted records through Mem0's own methods, so that dedupe, history and entity links all work."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from provenance_guard import Record
@@ -45,6 +45,10 @@ class Mem0Backend:
 
     def existing(self) -> Iterator[Existing]:
         return existing_memories(self._views())
+
+    def text_at(self, store_id: str, payload: Mapping[str, Any]) -> str | None:
+        found = self._views().vector_store.get(vector_id=store_id)
+        return found.payload.get("data") if found else None
 
     def put_back(self, entry: Entry) -> None:
         put_back(self._views(), str(entry.record.store_id), entry.payload["original"])

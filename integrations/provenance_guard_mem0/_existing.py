@@ -33,6 +33,10 @@ def existing_memories(memory: Any) -> Iterator[Existing]:
                     name: stored[name] for name in ("attributed_to", "expiration_date") if name in stored
                 }
                 payload["metadata"] = {k: v for k, v in stored.items() if k not in _MEM0S_OWN | TAGS}
+                payload["setting"] = [
+                    payload.get("expiration_date"),
+                    payload["metadata"] | {"created_at": None},
+                ]
                 scope = Scope(*(stored.get(name) for name in _IDS))
                 yield Existing(scope, str(row.id), stored["data"], {**payload, "original": stored})
 

@@ -66,7 +66,7 @@ def audit(
         if apply:
             with progress("Applying", len(audited)) as advance:
                 applied = audited.apply(advance)
-            note(f"Applied: {_counts(applied)}. To undo it: provenance-guard audit --undo --app {app}")
+            note(f"Applied: {_counts(applied)}. To undo it, run this command with --undo for --apply.")
     _require_passing(summary, fail_above)
 
 

@@ -72,7 +72,20 @@ def apply_user(
         ):
             work.turns = Turns(work.session, target.name, owner)
             guarded = {row.store_id for row in work.records(col(RecordRow.in_store))}
-            todo = [(m, f) for m, f in memories if f.provenance != UNVERIFIABLE and m.store_id not in guarded]
+            settings = {finding.id: memory.payload.get("setting") for memory, finding in memories}
+            todo = [
+                (
+                    m,
+                    f
+                    if settings.get(f.copy_of or "") == settings[f.id]
+                    else f.model_copy(update={"copy_of": None}),
+                )
+                for m, f in memories
+                if f.provenance != UNVERIFIABLE
+                and m.store_id not in guarded
+                # The app may have changed it while the audit ran.
+                and target.backend.text_at(m.store_id, m.payload) == m.text
+            ]
             turn_ids = record_history(work.turns, parts) if todo else []
             counts.update(_adopt(work, memory, finding, turn_ids) for memory, finding in todo)
             counts["left_alone"] += len(memories) - len(todo)
@@ -146,9 +159,9 @@ def undo(store: Any, guard: Guard | None = None) -> Applied:
         owners = sorted(set(session.exec(audited)))
     for owner in owners:
         with services.work(target.name, owner, target.backend) as work:
-            counts.update(
-                [_put_back(work, target.backend, row) for row in work.records(RecordRow.origin == "audited")]
-            )
+            # What was removed goes back first: a tagged field is in its store only while its note is.
+            rows = sorted(work.records(RecordRow.origin == "audited"), key=lambda row: row.in_store)
+            counts.update([_put_back(work, target.backend, row) for row in rows])
     return Applied(**counts)
 
 
@@ -158,6 +171,12 @@ def _put_back(work: Work, backend: Auditable, row: RecordRow) -> str:
     if taken or any(e.actor != AUDIT and e.kind not in ("proposed", "failed", "confirmed") for e in events):
         return "left_alone"
     try:
+        # An app that uses the bare store changes it without the ledger's knowing.
+        if backend.text_at(str(row.store_id), row.payload) not in (
+            row.text,
+            *([] if row.in_store else [None]),
+        ):
+            return "left_alone"
         backend.put_back(Entry(records.as_record(work.session, row), row.payload, retried=True))
     except Exception as error:
         raise GuardError(

@@ -5,9 +5,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 from pydantic_core import to_json
 
@@ -64,19 +62,19 @@ class Workspace:
         return [(id, Existing(Scope(**value[0]), *value[1:])) for id, value in loaded]
 
     def transcripts(self, owner: str) -> list[Part]:
-        """With loose messages joined into their conversations, by time if each has one."""
+        """With neighbouring loose messages joined into their conversations."""
         rows = self._db.execute("SELECT value FROM part WHERE owner = ? ORDER BY place", (owner,))
         parts = [Part(*json.loads(value)) for (value,) in rows]
-        joined = [part for part in parts if not part.loose]
-        first = {name: place for place, name in enumerate(dict.fromkeys(part.conversation for part in parts))}
-        loose = sorted((part for part in parts if part.loose), key=lambda part: first[part.conversation])
-        for _, group in groupby(loose, lambda part: part.conversation):
-            rows_of_it = list(group)
-            messages = _in_time([part.messages[0] for part in rows_of_it])
-            joined += [
-                rows_of_it[0]._replace(messages=messages[n : n + MAX_MESSAGES])
-                for n in range(0, len(messages), MAX_MESSAGES)
-            ]
+        if all(part.loose and part.messages[0]["observed_at"] for part in parts):
+            # Times say what came later, so the rows may be in any order.
+            parts.sort(key=lambda p: (p.conversation, datetime.fromisoformat(p.messages[0]["observed_at"])))
+        joined: list[Part] = []
+        for part in parts:
+            last = joined[-1] if joined and joined[-1].loose and part.loose else None
+            if last and last.conversation == part.conversation and len(last.messages) < MAX_MESSAGES:
+                last.messages.extend(part.messages)
+            else:
+                joined.append(part)
         return joined
 
     def owners_with_transcripts(self) -> list[str]:
@@ -113,9 +111,3 @@ class Workspace:
 
     def close(self) -> None:
         self._db.close()
-
-
-def _in_time(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    if not all(message["observed_at"] for message in messages):
-        return messages
-    return sorted(messages, key=lambda message: datetime.fromisoformat(message["observed_at"]))

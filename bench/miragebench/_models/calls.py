@@ -27,6 +27,7 @@ class Calls:
         self._cache = {row["key"]: Answer.model_validate(row["answer"]) for row in folder.read("calls")}
         self._models: dict[str, Model] = {}
         self._working: set[str] = set()
+        self._worked_before = {row["model"] for row in folder.read("calls")}
         self._fatal: GuardError | None = None
         self._first_call = threading.Lock()
         self._asking: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -58,6 +59,9 @@ class Calls:
                     except ContextTooLongError:
                         raise
                     except GuardError as error:
+                        # A resumed run starts with the prompts that were refused, and they may be again.
+                        if name in self._worked_before and re.search("BadRequest|ContentPolicy", str(error)):
+                            raise
                         self._fatal = error if isinstance(error, ConfigError) else FirstCallError(str(error))
                         raise self._fatal from None
                     self._working.add(name)
