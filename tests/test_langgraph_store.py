@@ -79,6 +79,18 @@ def test_each_field_of_a_profile_is_its_own_claim(bare):
     assert value(store)["hobbies"] == ["pottery", "skydiving"]
 
 
+def test_a_boolean_is_a_claim_either_way(bare):
+    store, true = GuardedStore(bare), {"is_vegetarian": True, "drives": False, "has_pets": True}
+    put(
+        store,
+        {**true, "smoker": False, "has_children": False, "married": True},
+        "I'm vegetarian, I have a dog, and I don't drive.",
+    )
+    assert value(store) == true
+    store.guard.edit(store.provenance(ANA, "k")["drives"].id, "User drives")
+    assert value(store)["drives"] is True
+
+
 def test_a_held_change_leaves_the_old_value(bare):
     store = GuardedStore(bare)
     put(store, PROFILE)

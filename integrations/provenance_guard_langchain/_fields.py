@@ -70,6 +70,8 @@ class Reader:
         if len(field.entries) > 1:
             subject, predicate, target = field.entries.values()
             return f"{subject} {_words(predicate)} {target}"
+        if isinstance(field.value, bool) and not field.listed:
+            return _sentence(field.slots[0], field.value)
         text = self._text(field.value)
         label = " ".join(_words(key) for key in field.slots[0] if key not in _WRAPPERS)
         label = re.sub(r"^user\b ?", "", label)
@@ -83,12 +85,17 @@ class Reader:
             raise InputError(
                 "Only a text, a number or a yes or no can be edited. Put the whole value instead."
             )
+        if isinstance(field.value, bool) and not field.listed:
+            both = {_sentence(field.slots[0], value): value for value in (True, False)}
+            if claim not in both:
+                raise InputError(f"An edit of this field must be {' or '.join(map(repr, both))}.")
+            return Field(field.parent, {field.slots[0][-1]: both[claim]}, listed=False)
         label = self.claim(field).removesuffix(self._text(field.value))
         if not claim.startswith(label):
             raise InputError(f"An edit of this field must start with {label!r}.")
         text: Any = claim.removeprefix(label)
         if not isinstance(field.value, str):
-            text = {"yes": True, "no": False}[text] if text in ("yes", "no") else json.loads(text)
+            text = json.loads(text)
         return Field(field.parent, {field.slots[0][-1]: text}, field.listed)
 
     def _walk(self, node: Mapping[str, Any], path: Path) -> Iterator[Field]:
@@ -145,6 +152,19 @@ def require_json(value: object) -> None:
             raise InputError(f"The value is not JSON: {where} is {node}.")
         elif not isinstance(node, str | int | float | None):
             raise InputError(f"The value is not JSON: {where} is a {type(node).__name__}.")
+
+
+def _sentence(slot: Path, holds: bool) -> str:
+    """A boolean in plain words. Judges tend to accept "smoker: no" when nothing was said either way."""
+    owner = " ".join(_words(key) for key in slot[:-1] if key not in _WRAPPERS | {"user"})
+    verb, _, rest = _words(slot[-1]).removeprefix("user ").partition(" ")
+    if verb != "can" and not re.search(r"[^su]s$", verb):
+        verb, rest = "is", f"{verb} {rest}"
+    if not holds:
+        plain = re.sub(r"(?<=ss|sh|ch)es$|s$", "", re.sub(r"ies$", "y", verb))
+        verb = {"is": "is not", "has": "has no", "can": "cannot"}.get(verb, f"does not {plain}")
+    subject = f"User's {owner}" if owner else "User"
+    return f"{subject} {verb} {rest}".strip()
 
 
 def _words(key: str) -> str:
