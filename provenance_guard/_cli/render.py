@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.console import RenderableType
 from rich.text import Text
 
+from .._highlight import pieces
 from .._values import Explanation, Record, Span, Status, Turn, Verdict
 from ..terminal import safe, table
 
@@ -78,14 +79,7 @@ def explanation(found: Explanation) -> Iterator[RenderableType]:
 
 def _highlighted(turn: Turn, spans: Sequence[Span]) -> Text:
     """The message with its quotes in «», which show where colour does not."""
-    text, position = Text("  "), 0
-    for start, end in sorted({(span.start, span.end) for span in spans}):
-        if end > position:
-            text.append(safe(_shortened(turn.content[position:start])))
-            text.append(safe(f"«{turn.content[max(start, position) : end]}»", "bold black on yellow"))
-            position = end
-    return text.append(safe(_shortened(turn.content[position:])))
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= 2 * _CONTEXT else f"{text[:_CONTEXT]} […] {text[-_CONTEXT:]}"
+    text = Text("  ")
+    for piece, quoted in pieces(turn.content, turn.id, spans, _CONTEXT):
+        text.append(safe(f"«{piece}»", "bold black on yellow") if quoted else safe(piece))
+    return text

@@ -2,8 +2,9 @@
 
 import json
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import date
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -12,6 +13,7 @@ from werkzeug.exceptions import HTTPException
 
 from .._errors import GuardError, InputError
 from .._guard import Guard
+from .._highlight import pieces
 from .._values import Explanation, Record, Span, Status
 from . import decisions, queries
 
@@ -37,7 +39,11 @@ def make_app(guard: Guard, token: str, reviewer: str) -> Flask:
         MAX_CONTENT_LENGTH=1 << 20,
     )
     app.jinja_env.globals.update(
-        pieces=_pieces, plot=_plot, actions_for=_actions_for, doubt_of=_doubt_of, statuses=list(Status)
+        pieces=partial(pieces, context=_CONTEXT),
+        plot=_plot,
+        actions_for=_actions_for,
+        doubt_of=_doubt_of,
+        statuses=list(Status),
     )
     app.before_request(lambda: _admit(token))
     app.after_request(_with_headers)
@@ -184,21 +190,6 @@ def _actions_for(record: Record) -> list[str]:
 
 def _doubt_of(found: Explanation) -> list[Span]:
     return next((event.evidence for event in reversed(found.events) if event.kind == "doubted"), [])
-
-
-def _pieces(content: str, turn: int, spans: Sequence[Span]) -> Iterator[tuple[str, bool]]:
-    """A message as (text, whether it is quoted), with long unquoted stretches cut in the middle."""
-
-    def shortened(text: str) -> str:
-        return text if len(text) <= 2 * _CONTEXT else f"{text[:_CONTEXT]} […] {text[-_CONTEXT:]}"
-
-    position = 0
-    for start, end in sorted({(span.start, span.end) for span in spans if span.message == turn}):
-        if end > position:
-            yield shortened(content[position:start]), False
-            yield content[max(start, position) : end], True
-            position = end
-    yield shortened(content[position:]), False
 
 
 def _plot(growth: dict[str, list[Any]], name: str) -> str:
