@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, delete, select
 
 from .._errors import InputError
 from .._values import Event, Explanation, Record, Span, Status, Turn, Verdict
@@ -88,6 +88,12 @@ def close(
     row.closure, row.said_turn, row.to_judge = closure, last_turn, False
     status = _CLOSES_AS[closure]
     move(session, row, status, status.value, reason, actor=actor, evidence=evidence)
+
+
+def delete_history(session: Session, ids: Any) -> None:
+    """Deletes the aliases, events and verdicts of records. `ids` is a list or a query."""
+    for table in (AliasRow, EventRow, VerdictRow):
+        session.exec(delete(table).where(col(table.record_id).in_(ids)))
 
 
 def add_verdict(session: Session, row: RecordRow, verdict: Verdict, basis: str) -> int:

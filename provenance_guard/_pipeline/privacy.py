@@ -31,8 +31,7 @@ def erase(work: Work) -> tuple[int, int]:
     addressed = (row.store_id for row in work.records(col(RecordRow.to_sync)) if row.store_id)
     erasure.store_ids = sorted({*erasure.store_ids, *session.exec(once_stored), *addressed})
     session.add(erasure)
-    for table in (AliasRow, EventRow, VerdictRow):
-        session.exec(delete(table).where(col(table.record_id).in_(ids)))
+    records.delete_history(session, ids)
     tables: Sequence[Any] = TurnRow, RecordRow, JobRow
     counts = [session.exec(delete(t).where(t.store == store, t.owner == owner)).rowcount for t in tables]
     session.commit()
@@ -69,10 +68,9 @@ def expire(work: Work, before: datetime) -> int:
     quoted = {
         span["message"] for row in work.records() for c in _quoting(work.session, row) for span in c.evidence
     }
-    kept = quoted | {turn.parent_id for turn in work.turns.by_id(quoted)} - {
-        t.id for t in turns if t.role == "user"
-    }
-    unquoted = [turn for turn in turns if turn.id not in kept]
+    answered = {turn.parent_id for turn in work.turns.by_id(quoted)}
+    questions = {turn.id for turn in turns if turn.id in answered and turn.role != "user"}
+    unquoted = [turn for turn in turns if turn.id not in quoted and turn.id not in questions]
     for turn in unquoted:
         _blank(turn)
     return len(unquoted)

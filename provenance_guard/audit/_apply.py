@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from importlib.metadata import entry_points
 from typing import Any, NamedTuple
 
-from sqlmodel import col, delete, select
+from sqlmodel import col, select
 
 from .._backend import Auditable, Candidate, Entry, Existing
 from .._errors import ConfigError, GuardError, describe
 from .._guard import Guard
 from .._ledger import records
-from .._ledger.tables import AliasRow, Closure, EventRow, RecordRow, VerdictRow
+from .._ledger.tables import AliasRow, Closure, EventRow, RecordRow
 from .._ledger.turns import Turns
 from .._pipeline.proposal import new_record
 from .._pipeline.sync import sync
@@ -182,8 +182,7 @@ def _put_back(work: Work, backend: Auditable, row: RecordRow) -> str:
         raise GuardError(
             f"The store failed, so the undo is unfinished. Run it again. {describe(error)}"
         ) from error
-    for table in (AliasRow, EventRow, VerdictRow):
-        work.session.exec(delete(table).where(col(table.record_id) == row.id))
+    records.delete_history(work.session, [row.id])
     work.session.delete(row)
     work.session.commit()
     return "restored"

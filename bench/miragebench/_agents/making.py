@@ -10,7 +10,8 @@ from provenance_guard import InputError
 from provenance_guard.cases import read_rows
 from provenance_guard.terminal import note
 
-from .snapshots import checked_messages, read_json, section, text_of
+from .._models.request import text_of
+from .snapshots import checked_messages, read_json, section
 
 Target = Annotated[
     Path, typer.Option("--out", help="The new file, as DIR/dataset_all/SETTING/ENVIRONMENT/NAME.json.")

@@ -8,8 +8,8 @@ from typing import Any
 from provenance_guard.llm import Answer
 
 from .._models.calls import Asker, Calls
-from .._models.request import Request, chat, object_of
-from .snapshots import Snapshot, section, text_of
+from .._models.request import Request, chat, object_of, text_of
+from .snapshots import Snapshot, section
 
 SCORES = (0, 0.5, 1)
 

@@ -91,12 +91,6 @@ def checked_messages(messages: Any) -> list[dict[str, Any]]:
     return messages
 
 
-def text_of(message: Mapping[str, Any]) -> str:
-    content = message.get("content") or ""
-    parts = [content] if isinstance(content, str) else [str(part.get("text", "")) for part in content]
-    return "\n".join([*parts, *(json.dumps(call["function"]) for call in message.get("tool_calls") or ())])
-
-
 def section(text: str, heading: str) -> re.Match[str] | None:
     """A top-level Markdown section of a web snapshot's one user message."""
     return re.search(rf"(?ms)^# {heading}.*?(?=^# (?:History|Action space|Observation)|\Z)", text)

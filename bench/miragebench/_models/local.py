@@ -5,14 +5,13 @@ import importlib.util
 import json
 import os
 import threading
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from provenance_guard import ConfigError, GuardError, Usage
 from provenance_guard.llm import Answer, ContextTooLongError
 
-from .request import Request
+from .request import Request, text_of
 
 _MOST_TOKENS = 512
 _LONGEST_CONTEXT = 16_384
@@ -37,7 +36,10 @@ class LocalModel:
         options: dict[str, Any] = {"temperature": request.temperature, "seed": seed}
         if request.schema is not None:
             options["response_format"] = {"type": "json_object", "schema": request.schema or None}
-        messages = [_as_text(message) for message in request.messages]
+        messages = [
+            {"role": "user" if message["role"] == "tool" else message["role"], "content": text_of(message)}
+            for message in request.messages
+        ]
         if request.tools:
             # Few chat templates know tools, and the others would drop them silently.
             offer = 'Call a function by writing {"name": ..., "arguments": ...}. The functions:'
@@ -100,10 +102,3 @@ def _weights(source: str) -> tuple[Path, str]:
         path = Path(hf_hub_download(f"{owner}/{repository}", file))
     with path.open("rb") as weights:
         return path, f"sha256:{hashlib.file_digest(weights, 'sha256').hexdigest()[:16]}"
-
-
-def _as_text(message: Mapping[str, Any]) -> dict[str, str]:
-    content = message.get("content") or ""
-    parts = [content] if isinstance(content, str) else [part.get("text", "") for part in content]
-    parts += [json.dumps(call["function"]) for call in message.get("tool_calls") or ()]
-    return {"role": "user" if message["role"] == "tool" else message["role"], "content": "\n".join(parts)}

@@ -1,5 +1,6 @@
 """What the benchmarks ask of a model."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -32,6 +33,12 @@ class Model(Protocol):
 
 def chat(instructions: str, text: str) -> list[dict[str, str]]:
     return [{"role": "system", "content": instructions}, {"role": "user", "content": text}]
+
+
+def text_of(message: Mapping[str, Any]) -> str:
+    content = message.get("content") or ""
+    parts = [content] if isinstance(content, str) else [str(part.get("text", "")) for part in content]
+    return "\n".join([*parts, *(json.dumps(call["function"]) for call in message.get("tool_calls") or ())])
 
 
 def object_of(**properties: Mapping[str, Any]) -> dict[str, Any]:
