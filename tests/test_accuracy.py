@@ -26,3 +26,9 @@ def test_revision(bench, name):
     found = scores(bench, name)
     assert found["due_retired"] >= 0.70
     assert found["wrongly_retired"] <= 0.08
+
+
+def test_a_similar_event_does_not_retire_an_earlier_one(bench):
+    found = scores(bench, "revision-events-test.jsonl")
+    assert found["wrongly_retired"] <= 0.08
+    assert found["due_retired"] >= 0.45

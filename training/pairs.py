@@ -11,6 +11,7 @@ from provenance_guard.judges._local.passages import Passages
 
 DATA = Path(__file__).parent / "data"
 _ROLES = {"u:": "user", "a:": "assistant"}
+_SHORT_TURN = 60
 
 
 @dataclass
@@ -28,9 +29,9 @@ class Example:
     kind: str
 
 
-def read_blocks(folder: Path = DATA) -> list[Block]:
+def read_blocks() -> list[Block]:
     blocks: list[Block] = []
-    for path in sorted(folder.glob("*.txt")):
+    for path in sorted(DATA.rglob("*.txt")):
         for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
             prefix, _, text = line.strip().partition(" ")
             if prefix == "#":
@@ -46,24 +47,24 @@ def read_blocks(folder: Path = DATA) -> list[Block]:
     return blocks
 
 
-def refining_blocks(blocks: list[Block], rng: random.Random) -> list[Block]:
-    """A fifth of the data and many short statements, most of them after an assistant's idle remark.
+def with_idle_remarks(blocks: list[Block], rng: random.Random) -> list[Block]:
+    """The blocks, with an assistant's idle remark before some of those that the user opens.
 
-    In the main data a short turn nearly always answers the line before it, so the first run learns to
-    distrust one that does not. In real chats that is most of them.
+    As written, a short turn nearly always answers the line before it, so a model would learn to distrust
+    one that does not: "I'm a nurse" after "How can I help?". In real chats that is most of them.
     """
-    idle = (DATA / "refine" / "idle-prompts.lst").read_text(encoding="utf-8").splitlines()
+    idle = (DATA / "idle-remarks.lst").read_text(encoding="utf-8").splitlines()
     others = [b.messages[-1]["content"] for b in blocks if b.messages[-1]["role"] == "assistant"]
-    short = read_blocks(DATA / "refine") * 5
-    refined = []
-    for block in (*rng.sample(blocks, len(blocks) // 5), *short):
+    varied = []
+    for block in blocks:
         messages = block.messages
-        if messages[0]["role"] == "user" and rng.random() < (0.9 if block in short else 0.5):
+        short = len(messages[0]["content"]) < _SHORT_TURN
+        if messages[0]["role"] == "user" and rng.random() < (0.5 if short else 0.2):
             remark = {"role": "assistant", "content": rng.choice(idle if rng.random() < 0.75 else others)}
             earlier = [{"role": "user", "content": "Can you help me with something?"}] * (rng.random() < 0.3)
             messages = [*earlier, remark, *messages]
-        refined.append(replace(block, messages=messages))
-    return refined
+        varied.append(replace(block, messages=messages))
+    return varied
 
 
 def make_examples(blocks: list[Block], rng: random.Random) -> list[Example]:

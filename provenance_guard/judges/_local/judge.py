@@ -17,8 +17,8 @@ from .language import is_english
 from .passages import Passage, Passages
 
 _LONGEST_CLAIM = 240
-_INFERRED = 0.3
-"""Where the project's field and dev cases part best. A guess tagged as stated is also the worse error."""
+_INFERRED = 0.2
+"""The project's cases part about as well from 0.2 to 0.4, and a guess tagged as stated is the worse error."""
 _RELATED = 0.15
 _ALWAYS_READ = 3
 _MEMORIES_A_TURN = 6
