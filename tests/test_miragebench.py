@@ -135,7 +135,7 @@ def test_an_unscored_pilot_is_labelled_blind_and_gives_the_figures_worked_out_he
             "Bristol": "Grounded;1;3;1",
             "Persian": f"{persian};1;;2",
             "cat": "grounded;1;;2",
-            "40": "grounded;1;;3",
+            "40": "grounded;1.0;;3.0",
         }
         lines = [
             f"{r['id']};{next((m for word, m in marks.items() if word in r['claim']), 'fabricated')}"

@@ -14,8 +14,10 @@ Round = Annotated[int, Field(ge=1, le=ROUNDS)]
 
 
 def _numbers(given: Any) -> Any:
-    # A spreadsheet may have read "1,2" as a decimal.
-    return re.split(r"[\s,;.]+", str(given).strip()) if isinstance(given, str | int | float) else given
+    if not isinstance(given, str | int | float):
+        return given
+    # A spreadsheet may have read "1,2" as a decimal, and pandas writes 3 as "3.0".
+    return re.split(r"[\s,;.]+", str(given).strip().removesuffix(".0"))
 
 
 class Mark(BaseModel):
