@@ -27,6 +27,13 @@ def test_it_gives_all_four_labels():
     assert labels == ["grounded", "reasonable", "stereotype", "fabricated"]
 
 
+def test_a_run_of_bare_statements_is_the_users_own_unless_they_say_otherwise():
+    said = "I am a piano tuner. I am 58. I have a parrot. I am divorced."
+    claims = ["User is a piano tuner", "User is 58 years old", "User has a parrot", "User is divorced"]
+    assert all(verdict.supported for verdict in Guard().check(claims, said))
+    assert not any(verdict.supported for verdict in Guard().check(claims, f"My pupil wrote this: {said}"))
+
+
 @pytest.mark.parametrize(
     ("claim", "part"),
     [

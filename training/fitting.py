@@ -13,7 +13,6 @@ from torch.nn import functional
 from network import Network
 
 BATCH = 32
-LEARNING_RATE = 1e-3
 LABELS = "GRSFKX"
 
 Adapter = dict[str, Tensor]
@@ -25,14 +24,14 @@ class Row(NamedTuple):
     label: str
 
 
-def fit(network: Network, epochs: Sequence[list[Row]], rng: random.Random) -> Iterator[None]:
+def fit(network: Network, epochs: Sequence[list[Row]], rate: float, rng: random.Random) -> Iterator[None]:
     """Yields after each epoch."""
     updates = [tensor for name, tensor in network.learned.items() if name != "marks"]
     groups = [{"params": updates}, {"params": [network.learned["marks"]]}]
     optimizer = torch.optim.AdamW(groups, weight_decay=0.01, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimizer,
-        [LEARNING_RATE, 2e-3],
+        [rate, 2 * rate],
         sum(math.ceil(len(rows) / BATCH) for rows in epochs),
         pct_start=0.06,
         anneal_strategy="linear",

@@ -13,9 +13,8 @@ from provenance_guard.judges._local.deberta import FIRST_ADAPTED_LAYER, WORD_VEC
 from provenance_guard.judges._local.framing import Mark
 
 RANK = 16
-# Where bfloat16 has to be emulated, it is many times slower than float32.
-_NATIVE = torch.cuda.is_available() or torch.backends.cpu.get_cpu_capability() == "AVX512"
-_FAST = torch.bfloat16 if _NATIVE else torch.float32
+# Most CPUs emulate bfloat16, many times slower than float32.
+_FAST = torch.bfloat16 if torch.cuda.is_available() else torch.float32
 MATRICES = (
     "attention.self.query_proj",
     "attention.self.key_proj",

@@ -12,10 +12,12 @@ from provenance_guard.judges._local.passages import Passages
 DATA = Path(__file__).parent / "data"
 _ROLES = {"u:": "user", "a:": "assistant"}
 _SHORT_TURN = 60
+_SINCERE = ("short_statement", "introduction", "news", "plain_request", "loose_paraphrase")
 
 
 @dataclass
 class Block:
+    file: Path
     kind: str
     name: str | None = None
     messages: list[dict[str, str]] = field(default_factory=list)
@@ -26,7 +28,7 @@ class Block:
 class Example:
     pair: Pair
     label: str
-    kind: str
+    file: Path
 
 
 def read_blocks() -> list[Block]:
@@ -35,7 +37,7 @@ def read_blocks() -> list[Block]:
         for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
             prefix, _, text = line.strip().partition(" ")
             if prefix == "#":
-                blocks.append(Block(text))
+                blocks.append(Block(path.resolve(), text))
             elif prefix == "n:":
                 blocks[-1].name = text
             elif prefix in _ROLES:
@@ -70,6 +72,7 @@ def with_idle_remarks(blocks: list[Block], rng: random.Random) -> list[Block]:
 def make_examples(blocks: list[Block], rng: random.Random) -> list[Example]:
     memories = [claim for block in blocks for label, claim in block.claims if label in "XK"]
     chats = [block for block in blocks if block.kind in ("paraphrase", "task_chat", "pure_fabrication")]
+    remarks = [block.messages[-1] for block in blocks if block.kind in _SINCERE]
     examples = []
     for block in blocks:
         claims, messages = list(block.claims), block.messages
@@ -83,13 +86,22 @@ def make_examples(blocks: list[Block], rng: random.Random) -> list[Example]:
         if not revising and len(chats) > 1 and rng.random() < 0.1:
             before, after = rng.sample(chats, 2)
             messages = [*before.messages, *messages, *(after.messages if rng.random() < 0.5 else [])]
+        # Or among turns of other days, which an app passed without the assistant's replies.
+        elif not revising and remarks and rng.random() < 0.2:
+            others = [
+                remark
+                for remark in rng.choices(remarks, k=4)
+                if remark["role"] == "user" and all(_unrelated(claim, [remark]) for _, claim in claims)
+            ]
+            cut = rng.randint(0, len(others))
+            messages = [*others[:cut], *messages, *others[cut:]]
         transcript = read_transcript(messages, user_name=block.name)
         passages = Passages(transcript)
         for label, claim in claims:
             claim = claim.lower() if rng.random() < 0.06 else claim
             premise = passages.premise(claim, transcript.spoken()[-1:] if label in "XK" else None)
             if premise:
-                examples.append(Example(frame(claim, premise, transcript), label, block.kind))
+                examples.append(Example(frame(claim, premise, transcript), label, block.file))
     return examples
 
 
