@@ -6,7 +6,7 @@ import pytest
 
 from miragebench import _stats
 from miragebench._mirage.task_scores import across_models, family
-from miragebench._speed import audit, history, production, reads
+from miragebench._speed import audit, history, production, reads, review
 
 
 def test_a_rate_has_wilsons_interval():
@@ -72,3 +72,7 @@ def test_the_production_and_audit_benchmarks_run_at_a_small_size(tmp_path):
         found["Inventions that would be removed"].ratio > found["True memories that would be removed"].ratio
     )
     assert found["Memories unlike before, after apply and undo"].value == 0
+
+
+def test_the_review_benchmark_loads_every_page(tmp_path):
+    assert [row.ratio > 0 for row in review.compare(tmp_path, records=200, rounds=1)] == [True] * 6

@@ -22,6 +22,7 @@ class Part(StrEnum):
     READS = "reads"
     PRODUCTION = "production"
     AUDIT = "audit"
+    REVIEW = "review"
 
 
 def speed(
@@ -30,15 +31,16 @@ def speed(
         str, typer.Option(help="A Python that has minieval-pro.", show_default="this one")
     ] = sys.executable,
     only: Annotated[
-        list[Part] | None, typer.Option(help="Run only these parts. audit runs only if named.")
+        list[Part] | None, typer.Option(help="Run only these parts. audit and review run only if named.")
     ] = None,
     runs: Annotated[int, typer.Option(min=1, help="Fresh processes for each judge; the median counts.")] = 3,
     json: Json = False,
 ) -> None:
     """Time the local judge beside the peer minieval-pro, and guarded memory beside bare memory."""
-    parts, found = only or [part for part in Part if part != Part.AUDIT], list[Comparison]()
+    parts = only or [part for part in Part if part not in (Part.AUDIT, Part.REVIEW)]
+    found: list[Comparison] = []
     with tempfile.TemporaryDirectory(prefix="miragebench-", ignore_cleanup_errors=True) as folder:
-        from . import audit, history, judges, production, reads
+        from . import audit, history, judges, production, reads, review
 
         if Part.JUDGE in parts:
             if not Path(cases).is_file():
@@ -52,6 +54,8 @@ def speed(
             found += production.compare(Path(folder))
         if Part.AUDIT in parts:
             found += audit.compare(Path(folder))
+        if Part.REVIEW in parts:
+            found += review.compare(Path(folder))
     machine = f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
     if json:
         show_json({"machine": machine, "measures": [vars(row) | {"ratio": row.ratio} for row in found]})

@@ -24,7 +24,8 @@ def compare(folder: Path, records: int = 1_000_000, rounds: int = 60) -> list[Co
     """The extractor is scripted and takes no time, so the figures are all Mem0's and the guard's own."""
     with ExitStack() as stack:
         guarded = [
-            stack.enter_context(_guarded(folder / f"ledger{size}", size)) for size in (records // 10, records)
+            stack.enter_context(filled_memory(folder / f"ledger{size}", size))
+            for size in (records // 10, records)
         ]
         sides = [local_mem0(folder / "bare"), *guarded]
 
@@ -63,16 +64,16 @@ def _search(memory: Any, number: int) -> None:
     memory.search(_FACTS[number], filters={"user_id": f"u{number % _USERS}"})
 
 
-def _guarded(folder: Path, records: int) -> GuardedMemory:
+def filled_memory(folder: Path, records: int) -> GuardedMemory:
     note(f"Building a ledger of {records:,} records")
     memory = GuardedMemory(local_mem0(folder), Guard(ledger=folder / "ledger.db", background=True))
     _add(memory, -1)
     memory.flush()
-    fill_ledger(folder / "ledger.db", records)
+    _fill_ledger(folder / "ledger.db", records)
     return memory
 
 
-def fill_ledger(path: Path, records: int, a_user: int = 100) -> None:
+def _fill_ledger(path: Path, records: int, a_user: int = 100) -> None:
     """Copies the first record, with a turn, a verdict and an event, for other users."""
     owner, unique = f"'user:filler' || (n / {a_user})", "lower(hex(randomblob(16)))"
     record = "printf('%032x', n * 2654435761 % 4294967311)"
