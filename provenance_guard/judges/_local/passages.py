@@ -124,6 +124,9 @@ class Passages:
         place = own.index(best)
         turn = self._turns[best.message]
         neighbours = [own[near] for near in (place - 1, place + 1) if 0 <= near < len(own)]
+        if _length(turn) > BUDGET:
+            # Rows of a log or table say no more than its first, and make an aside among them look pasted.
+            neighbours = [passage for passage in neighbours if not self._is_like(passage, turn[0])]
         yield from ([passage] for passage in neighbours if passage in turn)
         yield turn[:1]
         yield from (with_prompt(passage) for passage in ranked[1:3] if scores[passage] > 0.6 * scores[best])
@@ -144,6 +147,10 @@ class Passages:
             if self._is_answer(passage):
                 scores[passage] = max([scores[passage], *(0.8 * score(p) for p in prompts[passage.message])])
         return scores
+
+    def _is_like(self, passage: Passage, other: Passage) -> bool:
+        ours, theirs = ({s for s in self._stems_of(p) if not s[0].isdigit()} for p in (passage, other))
+        return passage != other and coverage(ours | theirs, ours & theirs) >= 0.75
 
     def _is_answer(self, passage: Passage) -> bool:
         """Whether the passage opens a reply and may make no sense without what was asked."""
