@@ -94,6 +94,15 @@ class StoreBackend(Protocol):
         ...
 
 
+@runtime_checkable
+class Structured(Protocol):
+    """A backend whose records are fields of a value, so that not every text can take a record's place."""
+
+    def takes(self, text: str, payload: Mapping[str, Any]) -> bool:
+        """Whether a cut of a record can be written to its address, with the loss of nothing else."""
+        ...
+
+
 @dataclass(frozen=True)
 class Existing:
     """A memory that is in a store already."""

@@ -72,7 +72,8 @@ class _Embedder:
                 tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
                 tokenizer.no_padding()
                 tokenizer.enable_truncation(256)
-                self._model = tokenizer, open_session(folder / _WEIGHTS)
+                # On one sentence, a second thread costs more to wake than it saves.
+                self._model = tokenizer, open_session(folder / _WEIGHTS, threads=1)
             return self._model
 
 

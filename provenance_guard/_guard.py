@@ -18,13 +18,13 @@ from ._intake.messages import When, read_claims, read_transcript
 from ._judging import CheckedJudge, resolve_judge
 from ._ledger import records
 from ._ledger.database import Database, ledger_url
-from ._ledger.tables import JobRow, RecordRow, TurnRow, now
+from ._ledger.tables import Closure, JobRow, RecordRow, TurnRow, now
 from ._limits import Limits, Meter
-from ._pipeline import jobs, overrule, privacy, run
+from ._pipeline import healing, jobs, overrule, privacy, run
 from ._pipeline.sync import finish_erasure, sync
 from ._pipeline.work import Services, Work, is_set
 from ._policy import Policy
-from ._values import Erasure, Explanation, Record, Status, Verdict
+from ._values import Erasure, Explanation, Healing, Record, Status, Verdict
 from .judges import Judge
 from .stores._gate import Gate, Later
 
@@ -151,6 +151,22 @@ class Guard:
             if user_id is None or owner == Scope(user_id).owner:
                 retried += self._retry(store, owner)
         return retried
+
+    def heal(self, user_id: str | None = None, *, apply: bool = False) -> list[Healing]:
+        """Examines every retirement again with this judge. Only with `apply` are the wrong ones restored."""
+        if not self._judge.revises:
+            raise ConfigError(
+                f"The judge {self.judge.name} does not revise, so it cannot examine retirements."
+            )
+        mine = [] if user_id is None else [RecordRow.owner == Scope(user_id).owner]
+        with self._services.database.session() as session:
+            retired = select(RecordRow.store, RecordRow.owner).where(RecordRow.closure == Closure.TURN, *mine)
+            owners = sorted(set(session.exec(retired)))
+        found: list[Healing] = []
+        for store, owner in owners:
+            with self._work(store, owner) as work:
+                found += healing.heal(work, apply=apply)
+        return found
 
     def erase(self, user_id: str) -> Erasure:
         """Removes all that the ledger and the stores hold on a user. It cannot be undone."""

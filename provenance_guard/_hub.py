@@ -30,11 +30,12 @@ def _download_failed(name: str, error: Exception) -> JudgeError:
     )
 
 
-def open_session(path: Path) -> "InferenceSession":
+def open_session(path: Path, threads: int = 0) -> "InferenceSession":
+    """With no number of `threads`, it has one a core."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
+    options.log_severity_level, options.intra_op_num_threads = 3, threads
     # Two models take turns on the same cores, next to the host application: idle threads must sleep.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])

@@ -10,7 +10,7 @@ from ._intake.messages import MAX_CLAIM_CHARACTERS, read_transcript, storable
 from ._intake.transcript import Transcript
 from ._limits import Meter, metered
 from ._telemetry import count_verdicts, timed_judge
-from ._values import Speaker, Verdict
+from ._values import Part, Speaker, Verdict
 from .judges import CascadeJudge, Challenge, Conflict, Judge, LLMJudge, LocalJudge, Reviser
 from .judges._protocol import models_of
 from .llm import same_model
@@ -132,9 +132,18 @@ def resolve_judge(judge: str | Judge) -> Judge:
     return CascadeJudge(rest) if kind == "cascade" else LLMJudge(judge.strip())
 
 
+def _verified_part(part: Part, transcript: Transcript) -> Part:
+    evidence = [span for span in part.evidence if transcript.verifies(span)]
+    unlinked = {"label": None, "score": 0.0} if part.supported and not evidence else {}
+    return part.model_copy(update={"evidence": evidence, **unlinked})
+
+
 def _verified(verdict: Verdict, transcript: Transcript) -> Verdict:
     evidence = [span for span in verdict.evidence if transcript.verifies(span)]
     update: dict[str, object] = {"evidence": evidence, "about": transcript.speaker}
+    if any(verdict.claim[part.start : part.end] != part.text for part in verdict.parts):
+        raise JudgeError("it named a part that is not in the claim")
+    update["parts"] = [_verified_part(part, transcript) for part in verdict.parts]
     if verdict.supported and not evidence:
         reason = (
             f"The judge called it {verdict.label}, but quoted nothing that the {transcript.speaker} said."

@@ -70,22 +70,12 @@ class Usage(Value):
     cost: float | None = None
 
 
-class Verdict(Value):
-    """A judge's finding on one claim. With no `label` it is undecided, and `reason` says why."""
+class Finding(Value):
+    """With no `label`, the judge has not decided."""
 
-    claim: str
     label: Label | None = None
     score: float = Field(default=0.0, ge=0.0, le=1.0)
     evidence: list[Span] = []
-    reason: str = ""
-    about: Speaker = "user"
-    failed: bool = False
-    """The judge broke, as opposed to reading the claim and not deciding."""
-    judge: str = ""
-    judge_revision: str = ""
-    policy: str = ""
-    self_audit: bool = False
-    usage: Usage | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -94,8 +84,33 @@ class Verdict(Value):
 
     @property
     def supported(self) -> bool:
-        """Whether the claim is stated or inferred."""
+        """Whether it is stated or inferred."""
         return self.label in (Label.GROUNDED, Label.REASONABLE)
+
+
+class Part(Finding):
+    """A judge's finding on one clause: `claim[start:end] == text`."""
+
+    start: int
+    end: int
+    text: str
+
+
+class Verdict(Finding):
+    """A judge's finding on one claim. With no `label` it is undecided, and `reason` says why."""
+
+    claim: str
+    reason: str = ""
+    parts: list[Part] = []
+    """The clauses of a compound claim. The claim is as weak as the weakest of them."""
+    about: Speaker = "user"
+    failed: bool = False
+    """The judge broke, as opposed to reading the claim and not deciding."""
+    judge: str = ""
+    judge_revision: str = ""
+    policy: str = ""
+    self_audit: bool = False
+    usage: Usage | None = None
 
 
 class Record(Value):
@@ -113,6 +128,8 @@ class Record(Value):
     origin: Origin
     store_id: str | None
     """Its id in the wrapped store, now or when it was last there."""
+    cut_from: str | None = None
+    """The id of the longer record that this is the supported rest of."""
     overruled_by: str | None
     """Who released it against the verdict."""
     in_doubt: bool
@@ -153,6 +170,14 @@ class Erasure(Value):
     """The stores that still hold the user. The process that owns one erases it on its next write or flush."""
 
 
+class Healing(Value):
+    """What `Guard.heal` makes of one retired record."""
+
+    record: Record
+    action: Literal["restore", "cut", "leave"]
+    reason: str
+
+
 class Explanation(Value):
     """A record with every verdict and event, and the turns that they quote."""
 
@@ -165,3 +190,9 @@ class Explanation(Value):
     def verdict(self) -> Verdict | None:
         """The verdict in force."""
         return self.record.verdict
+
+    @property
+    def spans(self) -> list[Span]:
+        """All that the verdict in force, its parts and the events quote."""
+        findings = (self.verdict, *self.verdict.parts) if self.verdict else ()
+        return [span for cited in (*findings, *self.events) for span in cited.evidence]

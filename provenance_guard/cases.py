@@ -60,7 +60,8 @@ def read_cases(path: str | os.PathLike[str], model: type[Row]) -> list[Row]:
             cases.append(model.model_validate({"id": line} | row))
         except ValidationError as error:
             problem = error.errors()[0]
-            cause = problem.get("ctx", {}).get("error") or f"'{problem['loc'][0]}': {problem['msg']}."
+            place = ".".join(map(str, problem["loc"]))
+            cause = problem.get("ctx", {}).get("error") or f"'{place}': {problem['msg']}."
             raise InputError(f"{path}, line {line}: {cause}") from None
     if not cases:
         raise InputError(f"{path} has no cases.")

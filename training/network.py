@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Mapping
 from pathlib import Path
 
 import torch
@@ -11,6 +12,7 @@ from torch.nn import functional
 
 from provenance_guard.judges._local.deberta import FIRST_ADAPTED_LAYER, WORD_VECTORS, relative_positions
 from provenance_guard.judges._local.framing import Mark
+from provenance_guard.judges._local.models import WORD_HEADS
 
 RANK = 16
 # Most CPUs emulate bfloat16, many times slower than float32.
@@ -58,10 +60,18 @@ class Network(nn.Module):
         blend = torch.tensor([[1, 0, 0], [0.6, 0.4, 0], [0, 1, 0], [0, 1, 0], [0, 0, 1], [-0.2, -0.3, 0.5]])
         self.learned["classifier.weight"] = blend @ self.base["classifier.weight"]
         self.learned["classifier.bias"] = torch.tensor([0, 0, -1.5, 0, 0, -0.5])
+        self.learned["words.weight"] = torch.zeros(len(WORD_HEADS), self.config["hidden_size"])
+        self.learned["words.bias"] = torch.full((len(WORD_HEADS),), -1.0)
         for tensor in self.learned.values():
             tensor.requires_grad_()
 
-    def forward(self, ids: Tensor, marks: Tensor, mask: Tensor) -> Tensor:
+    @torch.no_grad()
+    def start_from(self, adapter: Mapping[str, Tensor]) -> None:
+        for name, tensor in adapter.items():
+            self.learned[name].copy_(tensor)
+
+    def forward(self, ids: Tensor, marks: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits of each pair, and of each of its tokens."""
         hidden = self.norm(self.base[WORD_VECTORS][ids], "deberta.embeddings.LayerNorm")
         rows = self.rows[: ids.shape[1], : ids.shape[1]]
         used = slice(int(rows.min()), int(rows.max()) + 1)
@@ -73,22 +83,24 @@ class Network(nn.Module):
         pooler = self.base["pooler.dense.weight"], self.base["pooler.dense.bias"]
         pooled = functional.gelu(functional.linear(hidden[:, 0], *pooler))
         pooled = functional.dropout(pooled, 0.1, self.training)
-        return functional.linear(pooled, self.learned["classifier.weight"], self.learned["classifier.bias"])
+        whole, words = (
+            functional.linear(states, self.learned[f"{head}.weight"], self.learned[f"{head}.bias"])
+            for states, head in ((pooled, "classifier"), (hidden, "words"))
+        )
+        return whole, words
 
     def layer(self, hidden: Tensor, mask: Tensor, layer: int, rows: Tensor, used: slice) -> Tensor:
         name = f"deberta.encoder.layer.{layer}"
         query, key, value, mix, widen, narrow = (f"{name}.{matrix}" for matrix in MATRICES)
-        asking = hidden[:, :1] if layer == self.layers - 1 else hidden
         queries, keys, values = (
-            self.linear(states, matrix).unflatten(-1, (self.heads, -1)).transpose(1, 2)
-            for states, matrix in ((asking, query), (hidden, key), (hidden, value))
+            self.linear(hidden, matrix).unflatten(-1, (self.heads, -1)).transpose(1, 2)
+            for matrix in (query, key, value)
         )
-        rows = rows[:, :, : asking.shape[1]]
         scores = queries @ keys.mT + (queries @ self.positions[key][..., used]).gather(-1, rows)
         scores = scores + (keys @ self.positions[query][..., used]).gather(-1, rows.mT).mT
         scores = (scores / math.sqrt(3 * queries.shape[-1])).masked_fill(~mask[:, None, None, :], -1e4)
         mixed = (scores.softmax(-1) @ values).transpose(1, 2).flatten(2)
-        hidden = self.norm(self.linear(mixed, mix) + asking, f"{name}.attention.output.LayerNorm")
+        hidden = self.norm(self.linear(mixed, mix) + hidden, f"{name}.attention.output.LayerNorm")
         wide = functional.gelu(self.linear(hidden, widen))
         return self.norm(self.linear(wide, narrow) + hidden, f"{name}.output.LayerNorm")
 

@@ -1,110 +1,113 @@
-"""Turns the text files in data/ into model inputs, through the judge's own retrieval and framing."""
+"""Varies labelled chats, and turns them into the questions that the judge would ask of its model."""
 
 import random
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
+from chats import DATA, REVISION, SOME_DAY, Chat, Claim
+from provenance_guard._clauses import VERB
 from provenance_guard._embedder import embedder
-from provenance_guard._intake.messages import read_transcript
-from provenance_guard.judges._local.framing import Pair, frame
+from provenance_guard._sentences import Range
+from provenance_guard.judges import Message, Transcript
 from provenance_guard.judges._local.passages import Passages
+from provenance_guard.judges._local.questions import Question, has_it_ended, is_it_supported, stretches
 
-DATA = Path(__file__).parent / "data"
-_ROLES = {"u:": "user", "a:": "assistant"}
+CACHE_KEY = "training"
 _SHORT_TURN = 60
 _SINCERE = ("short_statement", "introduction", "news", "plain_request", "loose_paraphrase")
-
-
-@dataclass
-class Block:
-    file: Path
-    kind: str
-    name: str | None = None
-    messages: list[dict[str, str]] = field(default_factory=list)
-    claims: list[tuple[str, str]] = field(default_factory=list)
+_PREDICATE = re.compile(rf"(?:(?:The u|U)ser )?(?={VERB})(.*?)\.?", re.IGNORECASE)
+_PLAIN = {"G": "RFS", "K": "X"}
+"""For the label of a claim that holds, the labels that a claim joined to it passes on to both."""
 
 
 @dataclass(frozen=True)
 class Example:
-    pair: Pair
+    question: Question
     label: str
-    file: Path
+    marked: tuple[Range, ...] | None
 
 
-def read_blocks() -> list[Block]:
-    blocks: list[Block] = []
-    for path in sorted(DATA.rglob("*.txt")):
-        for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
-            prefix, _, text = line.strip().partition(" ")
-            if prefix == "#":
-                blocks.append(Block(path.resolve(), text))
-            elif prefix == "n:":
-                blocks[-1].name = text
-            elif prefix in _ROLES:
-                blocks[-1].messages.append({"role": _ROLES[prefix], "content": text.replace("\\n", "\n")})
-            elif prefix in ("G", "R", "S", "F", "X", "K"):
-                blocks[-1].claims.append((prefix, text))
-            elif prefix:
-                raise ValueError(f"{path.name}:{number}: unknown line {prefix!r}")
-    return blocks
+class Variation:
+    """Written chats are tidier than real ones. This puts them among other turns, and joins their claims."""
+
+    def __init__(self, chats: Sequence[Chat], rng: random.Random) -> None:
+        self._rng = rng
+        self._idle = (DATA / "idle-remarks.lst").read_text(encoding="utf-8").splitlines()
+        self._memories = [claim.text for chat in chats for claim in chat.claims if claim.label in REVISION]
+        self._remarks = [[chat.messages[-1]] for chat in chats if chat.kind in _SINCERE]
+        self._others = [chat.messages for chat in chats if chat.source.startswith("real/")]
+
+    def __call__(self, chat: Chat) -> Chat:
+        if not chat.source.endswith(".txt") or not chat.claims:
+            return chat
+        rng, claims = self._rng, [*chat.claims, *self._joined(chat.claims), *self._implied(chat)]
+        before: list[Message] = []
+        if claims[0].label not in REVISION and rng.random() < 0.3:
+            pool = self._others if chat.source.startswith("real/") else self._remarks
+            for other in rng.sample(pool, min(rng.randint(1, 3), len(pool))):
+                if all(_unrelated(claim.text, other) for claim in claims):
+                    before += other
+        # As written, a short turn nearly always answers the line before it, so a model would learn to
+        # distrust one that does not: "I'm a nurse" after "How can I help?". In real chats that is most.
+        first = chat.messages[0]
+        if first.role == "user" and rng.random() < (0.5 if len(first.content) < _SHORT_TURN else 0.15):
+            before.append(Message("assistant", rng.choice(self._idle), SOME_DAY))
+        claims = [
+            replace(c, heard=c.heard + len(before), text=c.text.lower() if rng.random() < 0.04 else c.text)
+            for c in claims
+        ]
+        return replace(chat, messages=[*before, *chat.messages], claims=claims)
+
+    def _joined(self, claims: Sequence[Claim]) -> Iterator[Claim]:
+        """Two short claims as one, which shows the model where in a claim the fault lies."""
+        short = [
+            (c, found[1]) for c in claims if len(c.text) < 70 and (found := _PREDICATE.fullmatch(c.text))
+        ]
+        short = [(c, text) for c, text in short if c.marked in (None, ((0, len(c.text)),))]
+        if len(short) < 2 or self._rng.random() < 0.4:
+            return
+        (plain, one), (other, two) = sorted(
+            self._rng.sample(short, 2), key=lambda s: s[0].label not in _PLAIN
+        )
+        if (
+            plain.heard == other.heard
+            and plain.label in _PLAIN
+            and other.label in plain.label + _PLAIN[plain.label]
+        ):
+            one, two = (text[0].lower() + text[1:] for text in (one, two))
+            text = f"User {one} and {two}" if self._rng.random() < 0.6 else f"User {two} and {one}"
+            yield Claim(other.label, text, other.heard, ((text.index(two), text.index(two) + len(two)),))
+
+    def _implied(self, chat: Chat) -> Iterator[Claim]:
+        # Nearly every memory that a turn is checked against has nothing to do with it.
+        memory = self._rng.choice(self._memories)
+        if self._rng.random() < 0.15 and _unrelated(memory, chat.messages):
+            yield Claim("K", memory, len(chat.messages))
+        # What has ended, or is to be forgotten, must not be stored from that very turn.
+        for claim in chat.claims:
+            if claim.label in "XD" and self._rng.random() < 0.25:
+                yield replace(claim, label="F", marked=None)
 
 
-def with_idle_remarks(blocks: list[Block], rng: random.Random) -> list[Block]:
-    """The blocks, with an assistant's idle remark before some of those that the user opens.
-
-    As written, a short turn nearly always answers the line before it, so a model would learn to distrust
-    one that does not: "I'm a nurse" after "How can I help?". In real chats that is most of them.
-    """
-    idle = (DATA / "idle-remarks.lst").read_text(encoding="utf-8").splitlines()
-    others = [b.messages[-1]["content"] for b in blocks if b.messages[-1]["role"] == "assistant"]
-    varied = []
-    for block in blocks:
-        messages = block.messages
-        short = len(messages[0]["content"]) < _SHORT_TURN
-        if messages[0]["role"] == "user" and rng.random() < (0.5 if short else 0.2):
-            remark = {"role": "assistant", "content": rng.choice(idle if rng.random() < 0.75 else others)}
-            earlier = [{"role": "user", "content": "Can you help me with something?"}] * (rng.random() < 0.3)
-            messages = [*earlier, remark, *messages]
-        varied.append(replace(block, messages=messages))
-    return varied
+def examples_of(chat: Chat) -> Iterator[Example]:
+    heard: dict[int, Passages] = {}
+    for claim in chat.claims:
+        if claim.heard not in heard:
+            messages = tuple(chat.messages[: claim.heard])
+            heard[claim.heard] = Passages(Transcript(messages, chat.name, cache_key=CACHE_KEY))
+        passages, all_stretches = heard[claim.heard], list(stretches(claim.text))
+        for start, end in all_stretches if passages.own else ():
+            if claim.label in REVISION:
+                question = has_it_ended(claim.text, (start, end), passages, passages.own[-1].message)
+            else:
+                question = is_it_supported(claim.text, (start, end), passages)
+            placed = claim.marked is not None and any(a < end and start < b for a, b in claim.marked)
+            if len(all_stretches) == 1 or claim.label in "GTK" or placed:
+                yield Example(question, claim.label, claim.marked)
 
 
-def make_examples(blocks: list[Block], rng: random.Random) -> list[Example]:
-    memories = [claim for block in blocks for label, claim in block.claims if label in "XK"]
-    chats = [block for block in blocks if block.kind in ("paraphrase", "task_chat", "pure_fabrication")]
-    remarks = [block.messages[-1] for block in blocks if block.kind in _SINCERE]
-    examples = []
-    for block in blocks:
-        claims, messages = list(block.claims), block.messages
-        revising = claims[0][0] in "XK"
-        # In use, nearly every memory that a turn is checked against has nothing to do with it.
-        if rng.random() < 0.2 and _unrelated(memory := rng.choice(memories), messages):
-            claims.append(("K", memory))
-        if revising and rng.random() < 0.25:
-            claims += [("F", claim) for label, claim in claims if label == "X"]
-        # Evidence usually sits in a longer history.
-        if not revising and len(chats) > 1 and rng.random() < 0.1:
-            before, after = rng.sample(chats, 2)
-            messages = [*before.messages, *messages, *(after.messages if rng.random() < 0.5 else [])]
-        # Or among turns of other days, which an app passed without the assistant's replies.
-        elif not revising and remarks and rng.random() < 0.2:
-            others = [
-                remark
-                for remark in rng.choices(remarks, k=4)
-                if remark["role"] == "user" and all(_unrelated(claim, [remark]) for _, claim in claims)
-            ]
-            cut = rng.randint(0, len(others))
-            messages = [*others[:cut], *messages, *others[cut:]]
-        transcript = read_transcript(messages, user_name=block.name)
-        passages = Passages(transcript)
-        for label, claim in claims:
-            claim = claim.lower() if rng.random() < 0.06 else claim
-            premise = passages.premise(claim, transcript.spoken()[-1:] if label in "XK" else None)
-            if premise:
-                examples.append(Example(frame(claim, premise, transcript), label, block.file))
-    return examples
-
-
-def _unrelated(memory: str, messages: list[dict[str, str]]) -> bool:
-    vectors = embedder.embed([memory, " ".join(message["content"] for message in messages)])
+def _unrelated(memory: str, messages: Sequence[Message]) -> bool:
+    said = " ".join(message.content for message in messages if message.role == "user")[:300]
+    vectors = embedder.embed([memory, said], CACHE_KEY)
     return float(vectors[0] @ vectors[1]) < 0.3

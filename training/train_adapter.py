@@ -1,87 +1,88 @@
 """Trains the local judge's adapter. Needs PyTorch, and uses a GPU if there is one; see docs/training.md."""
 
 import argparse
+import pickle
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer
 
-from fitting import Adapter, Row, averaged, fit, measure
-from network import RANK, Network
-from pairs import Block, Example, make_examples, read_blocks, with_idle_remarks
+from chats import Chat, read_chats
+from corpora import read_corpora
+from fitting import Row, fit, row_of
+from network import Network
+from pairs import Example, Variation, examples_of
 from provenance_guard._hub import fetch
-from provenance_guard.judges._local.framing import token_marks
 from provenance_guard.judges._local.models import ADAPTER, DEFAULT_MODEL, DEFAULT_REVISION, MODEL_FILES
 
-EPOCHS, RUNS, RATE = 4, 2, 1e-3
-REFINING_RATE = 3e-4
+FROM_BASE = {"": 4.0, "real/": 4.0, "memprobe": 1.0, "memora": 1.0}, 1e-3
+REFINING = {"": 0.22, "real/": 1.0, "memprobe": 0.3, "memora": 0.35}, 4e-4
+"""How often a chat is seen, by the start of its source's name, and the learning rate."""
 
 
-class Data:
-    def __init__(self, folder: Path) -> None:
-        self._rng, blocks = random.Random(0), read_blocks()
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self._tokenizer.no_padding()
-        self._rng.shuffle(blocks)
-        cut = len(blocks) // 25
-        self.held_out, self._blocks = self._rows(self._examples(blocks[:cut])), blocks[cut:]
-
-    def epoch(self) -> list[Row]:
-        """All the rows, varied afresh."""
-        return self._rows(self._examples(self._blocks))
-
-    def refining(self, files: Sequence[Path]) -> list[Row]:
-        """The rows of some files, and as many of the others, so that those are not forgotten."""
-        examples = self._examples(self._blocks)
-        new, rest = ([e for e in examples if (e.file in files) == side] for side in (True, False))
-        if missing := set(files) - {example.file for example in new}:
-            raise SystemExit(f"{missing.pop()} is not a file of conversations in training/data.")
-        return self._rows(new + self._rng.sample(rest, min(len(new), len(rest))))
-
-    def _examples(self, blocks: list[Block]) -> list[Example]:
-        return make_examples(with_idle_remarks(blocks, self._rng), self._rng)
-
-    def _rows(self, examples: list[Example]) -> list[Row]:
-        encoded = ((e, self._tokenizer.encode(e.pair.premise, e.pair.claim)) for e in examples)
-        return [Row(t.ids, token_marks(e.pair, t.sequence_ids, t.offsets), e.label) for e, t in encoded]
+def make_rows(
+    chats: Sequence[Chat], passes: Mapping[str, float], tokenizer: Tokenizer, seed: int
+) -> list[Row]:
+    rng, rows = random.Random(seed), []
+    vary = Variation(chats, rng)
+    for chat in chats:
+        times = passes[max((start for start in passes if chat.source.startswith(start)), key=len)]
+        for _ in range(int(times + rng.random())):
+            rows += [
+                row_of(example, tokenizer)
+                for example in examples_of(vary(chat))
+                if _is_read(chat, example, rng)
+            ]
+    return rows
 
 
-def train(folder: Path, data: Data) -> Adapter:
-    epochs, adapters = [data.epoch() for _ in range(EPOCHS)], []
-    for seed in range(RUNS):
-        torch.manual_seed(seed)
-        network = Network(folder)
-        for epoch, _ in enumerate(fit(network, epochs, RATE, random.Random(seed))):
-            print(f"run {seed}, epoch {epoch}: {measure(network, data.held_out)}", flush=True)
-        adapters.append({name: tensor.detach() for name, tensor in network.learned.items()})
-    return averaged(adapters, RANK)
-
-
-def refine(folder: Path, rows: list[Row]) -> Adapter:
-    torch.manual_seed(0)
-    network, shipped = Network(folder), load_file(ADAPTER, str(torch.get_default_device()))
-    network.learned = {name: tensor.float().requires_grad_() for name, tensor in shipped.items()}
-    print(f"refining on {len(rows)} rows", flush=True)
-    list(fit(network, [rows], REFINING_RATE, random.Random(0)))
-    return network.learned
+def _is_read(chat: Chat, example: Example, rng: random.Random) -> bool:
+    """Few of the questions that a screen keeps from the model are worth its training time."""
+    return (
+        chat.source.endswith(".txt")
+        or example.label != "K"
+        or example.question.chance("change") > 0.01
+        or rng.random() < 0.3
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--corpora", type=Path, required=True, metavar="FOLDER")
     parser.add_argument(
-        "--refine", type=Path, nargs="+", metavar="FILE", help="Teach the shipped adapter these data files."
+        "--refine",
+        nargs="*",
+        metavar="SOURCE=PASSES",
+        help="Go on from the shipped adapter. real/work.txt=2 shows it that file twice.",
     )
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--work", type=Path, default=Path("runs/adapter"), help="A run resumes from here.")
     parser.add_argument("--out", type=Path, default=ADAPTER)
     arguments = parser.parse_args()
     torch.set_default_device("cuda" if torch.cuda.is_available() else "cpu")
+    torch.manual_seed(arguments.seed)
 
     folder = fetch(DEFAULT_MODEL, DEFAULT_REVISION, MODEL_FILES)
-    data, files = Data(folder), [file.resolve() for file in arguments.refine or ()]
-    adapter = refine(folder, data.refining(files)) if files else train(folder, data)
-    save_file({name: tensor.detach().half() for name, tensor in adapter.items()}, arguments.out)
+    passes, rate = FROM_BASE if arguments.refine is None else REFINING
+    passes = passes | {start: float(n) for start, n in (given.split("=") for given in arguments.refine or ())}
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    if not (saved := arguments.work / "rows.pickle").exists():
+        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        tokenizer.no_padding()
+        chats = [*read_chats(), *read_corpora(arguments.corpora, random.Random(arguments.seed))]
+        saved.write_bytes(pickle.dumps(make_rows(chats, passes, tokenizer, arguments.seed)))
+    rows = pickle.loads(saved.read_bytes())
+    print(f"{len(rows)} rows, {sum(len(row.ids) for row in rows)} tokens", flush=True)
+
+    network = Network(folder)
+    if arguments.refine is not None:
+        network.start_from(load_file(ADAPTER))
+    for line in fit(network, rows, rate, arguments.work / "checkpoint.pt"):
+        print(line, flush=True)
+    save_file({name: tensor.detach().half() for name, tensor in network.learned.items()}, arguments.out)
 
 
 if __name__ == "__main__":

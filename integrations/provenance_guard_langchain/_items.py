@@ -78,6 +78,16 @@ class Items:
             for item in self._items_in(namespace) if user == user_id else ():
                 self.run(PutOp(namespace, item.key, None))
 
+    def takes(self, text: str, payload: Mapping[str, Any]) -> bool:
+        """A plain text can be cut, unless it was meant to overwrite another: that one then stays."""
+        field, put = _as_proposed(payload), payload["put"]
+        try:
+            self._reader.reworded(field, text)
+        except (InputError, ValueError):
+            return False
+        present = self._reader.fields(self.read(tuple(put["namespace"]), put["key"])).get(field.place)
+        return not field.listed and (present is None or _is_cut_of(str(present.value), str(field.value)))
+
     def existing(self) -> Iterator[Existing]:
         ttl = (self._inner.ttl_config or {}).get("default_ttl")
         for namespace, user in self._guarded_namespaces():
@@ -143,7 +153,7 @@ class Items:
         if (
             current
             and field.listed
-            and (replaced := present.get(_as_proposed(entry).place))
+            and (replaced := present.get(_as_proposed(entry.payload).place))
             and replaced != field
         ):
             current = without_field(current, replaced)
@@ -168,13 +178,17 @@ class Items:
             self.run(op._replace(value=None if emptied else without_field(current, field)))
 
     def _read(self, entry: Entry) -> tuple[PutOp, Field]:
-        put, field = entry.payload["put"], _as_proposed(entry)
+        put, field = entry.payload["put"], _as_proposed(entry.payload)
         op = PutOp(tuple(put["namespace"]), put["key"], None, put["index"], put["ttl"])
-        return op, self._reader.reworded(
-            field, entry.record.text
-        ) if entry.record.origin == "edited" else field
+        reworded = entry.record.origin == "edited" or entry.record.cut_from
+        return op, self._reader.reworded(field, entry.record.text) if reworded else field
 
 
-def _as_proposed(entry: Entry) -> Field:
-    field = entry.payload["field"]
+def _is_cut_of(text: str, whole: str) -> bool:
+    letters = iter(whole.casefold())
+    return all(letter in letters for letter in text.casefold().rstrip("."))
+
+
+def _as_proposed(payload: Mapping[str, Any]) -> Field:
+    field = payload["field"]
     return Field(tuple(field["parent"]), field["entries"], field["listed"])

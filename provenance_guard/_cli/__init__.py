@@ -9,7 +9,15 @@ app.command()(check.check)
 app.command("list")(records.list_records)
 for command in (records.explain, records.release, records.reject, records.restore, records.retry):
     app.command()(command)
-for operation in (audit.audit, review.review, privacy.erase, privacy.export, privacy.expire, worker.worker):
+for operation in (
+    records.heal,
+    audit.audit,
+    review.review,
+    privacy.erase,
+    privacy.export,
+    privacy.expire,
+    worker.worker,
+):
     app.command()(operation)
 
 

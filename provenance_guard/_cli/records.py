@@ -74,6 +74,30 @@ def retry(
         raise GuardError(f"{len(failed)} still pending. {failed[0].reason}")
 
 
+def heal(
+    user: User = None,
+    apply: Annotated[
+        bool, typer.Option("--apply", help="Make the changes. Without it, only show them.")
+    ] = False,
+    judge: JudgeName = "local",
+    ledger: Ledger = None,
+    app: App = None,
+    json: Json = False,
+) -> None:
+    """Examine past retirements again, and restore the wrong ones."""
+    found = open_guard(ledger, app, judge).heal(user, apply=apply)
+    if json:
+        for healing in found:
+            show_json(healing)
+    elif found:
+        show(render.healings(found))
+    restored, cut = (sum(healing.action == action for healing in found) for action in ("restore", "cut"))
+    counts = f"Of {len(found)} retired memories, {restored} to restore and {cut} to cut."
+    note(f"{counts} Done." if apply else f"{counts} Nothing has changed: run it again with --apply.")
+    if any(healing.record.queued for healing in found):
+        note(_QUEUED)
+
+
 def show_records(found: list[Record], json: bool, *, changed: bool = False) -> None:
     if json:
         for record in found:

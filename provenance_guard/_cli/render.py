@@ -6,7 +6,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from .._highlight import pieces
-from .._values import Explanation, Record, Span, Status, Turn, Verdict
+from .._values import Explanation, Finding, Healing, Record, Span, Status, Turn, Verdict
 from ..terminal import safe, table
 
 _COLOURS = {
@@ -20,7 +20,7 @@ _COLOURS = {
 _CONTEXT = 300
 
 
-def tag(verdict: Verdict | None) -> Text:
+def tag(verdict: Finding | None) -> Text:
     name = verdict.provenance.value if verdict and verdict.provenance else "-"
     return safe(name, _COLOURS.get(name, ""))
 
@@ -32,7 +32,11 @@ def status(record: Record) -> Text:
 
 def grounds(verdict: Verdict) -> str:
     """The quotes behind a supported claim, else the reason."""
-    return " … ".join(f'"{span.quote}"' for span in verdict.evidence) if verdict.supported else verdict.reason
+    return _quoted(verdict.evidence) if verdict.supported else verdict.reason
+
+
+def _quoted(spans: Sequence[Span]) -> str:
+    return " … ".join(f'"{span.quote}"' for span in spans)
 
 
 def why(record: Record) -> str:
@@ -48,6 +52,11 @@ def records(found: Sequence[Record]) -> RenderableType:
     return table(("Id", "User", "Status", "Tag", "Memory", "Evidence or reason"), rows)
 
 
+def healings(found: Sequence[Healing]) -> RenderableType:
+    rows = ((h.record.id[:8], h.record.user_id, h.action, h.record.text, h.reason) for h in found)
+    return table(("Id", "User", "Action", "Memory", "Reason"), rows)
+
+
 def explanation(found: Explanation) -> Iterator[RenderableType]:
     record, verdict = found.record, found.verdict
     yield safe(record.text, "bold")
@@ -55,6 +64,8 @@ def explanation(found: Explanation) -> Iterator[RenderableType]:
     yield safe(
         f"Record:  {record.id} in {record.store}" + (f", as {record.store_id}" if record.store_id else "")
     )
+    if record.cut_from:
+        yield safe(f"Cut from {record.cut_from}")
     if verdict:
         about = ", about the assistant" if verdict.about == "assistant" else ""
         yield Text.assemble(
@@ -64,10 +75,10 @@ def explanation(found: Explanation) -> Iterator[RenderableType]:
             f"Judge:   {verdict.judge} {verdict.judge_revision}" + " (self-audit)" * verdict.self_audit
         )
         yield safe(f"Policy:  {verdict.policy}")
-    spans = [
-        *(verdict.evidence if verdict else []),
-        *(span for event in found.events for span in event.evidence),
-    ]
+    if verdict and verdict.parts:
+        parts = ((f"{p.start}-{p.end}", tag(p), p.text, _quoted(p.evidence)) for p in verdict.parts)
+        yield from ("", table(("Characters", "Tag", "Part", "Evidence"), parts))
+    spans = found.spans
     for turn in found.turns:
         if quoted := [span for span in spans if span.message == turn.id]:
             yield safe(f"\n{turn.role}, {turn.said_on}, turn {turn.id}:", "dim")

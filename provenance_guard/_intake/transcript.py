@@ -1,21 +1,14 @@
 """A conversation as judges see it."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Literal
 
+from .._sentences import Range, sentences, trimmed
 from .._values import Span, Speaker
-from .recalled import Range
 
 Role = Literal["user", "assistant", "system", "tool"]
-
-_SENTENCE_END = re.compile(
-    r"(?<![A-Z])(?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)(?<!\bSt)(?<!\be\.g)(?<!\bi\.e)[.!?…][\"'”’)]{0,2}(?=\s)"
-    r"|[。！？\n]"
-)
-_LONGEST_SENTENCE = 280
 
 
 @dataclass(frozen=True)
@@ -30,6 +23,7 @@ class Message:
     """Ranges of `content` that hold recalled memories, which are nobody's evidence."""
     follows: bool = True
     """False when this message does not directly follow the one before it in the transcript."""
+    conversation: str = ""
 
     @property
     def said_on(self) -> date:
@@ -40,7 +34,7 @@ class Message:
         position = 0
         for start, end in (*self.recalled, (len(self.content), len(self.content))):
             if self.content[position:start].strip():
-                yield _trimmed(self.content, position, start)
+                yield trimmed(self.content, position, start)
             position = max(position, end)
 
     def own_words(self) -> str:
@@ -48,12 +42,7 @@ class Message:
 
     def sentences(self) -> list[Range]:
         """The own ranges, cut into pieces short enough for a small model."""
-        pieces: list[Range] = []
-        for start, end in self.own_ranges():
-            for stop in [*(match.end() for match in _SENTENCE_END.finditer(self.content, start, end)), end]:
-                pieces.extend(_wrapped(self.content, start, stop))
-                start = stop
-        return pieces
+        return [piece for own in self.own_ranges() for piece in sentences(self.content, *own)]
 
 
 @dataclass(frozen=True)
@@ -96,19 +85,3 @@ class Transcript:
             and message.content[span.start : span.end] == span.quote
             and not any(start < span.end and span.start < end for start, end in message.recalled)
         )
-
-
-def _trimmed(text: str, start: int, end: int) -> Range:
-    piece = text[start:end]
-    return end - len(piece.lstrip()), start + len(piece.rstrip())
-
-
-def _wrapped(text: str, start: int, end: int) -> Iterator[Range]:
-    while start < end:
-        stop = end
-        if end - start > _LONGEST_SENTENCE:
-            window = start + _LONGEST_SENTENCE // 2, start + _LONGEST_SENTENCE
-            stop = text.rfind(", ", *window) + 1 or text.rfind(" ", *window) + 1 or window[1]
-        if text[start:stop].strip():
-            yield _trimmed(text, start, stop)
-        start = stop

@@ -16,7 +16,7 @@ from sqlmodel import Session
 
 from .._errors import ConfigError, LedgerError
 
-HEAD = "0001"
+HEAD = "0002"
 VERSION_TABLE = "guard_schema"
 MIGRATIONS = Path(__file__).with_name("migrations")
 

@@ -97,7 +97,8 @@ def delete_history(session: Session, ids: Any) -> None:
 
 
 def add_verdict(session: Session, row: RecordRow, verdict: Verdict, basis: str) -> int:
-    fields = verdict.model_dump(mode="json", exclude={"claim", "provenance", "usage"})
+    derived: Any = {"claim": True, "provenance": True, "usage": True, "parts": {"__all__": {"provenance"}}}
+    fields = verdict.model_dump(mode="json", exclude=derived)
     usage = verdict.usage.model_dump() if verdict.usage else {}
     added = VerdictRow(record_id=row.id, basis=basis, **fields, **usage)
     session.add(added)
@@ -113,6 +114,9 @@ def verdict_of(session: Session, row: RecordRow) -> Verdict | None:
 
 def as_verdict(row: VerdictRow, claim: str) -> Verdict:
     fields = row.model_dump()
+    # A record that is proposed again, or absorbs a repeat, may be worded otherwise than it was judged.
+    if any(claim[part["start"] : part["end"]] != part["text"] for part in row.parts):
+        fields["parts"] = []
     return Verdict.model_validate(
         {**fields, "claim": claim, "usage": None if row.input_tokens is None else fields}
     )
@@ -158,7 +162,7 @@ def explain(session: Session, row: RecordRow) -> Explanation:
     events = [Event.model_validate(event.model_dump()) for event in event_rows]
     quoted = {
         span.message
-        for spans in (*(v.evidence for v in verdicts), *(e.evidence for e in events))
+        for spans in (*(f.evidence for v in verdicts for f in (v, *v.parts)), *(e.evidence for e in events))
         for span in spans
     }
     turns = [

@@ -113,6 +113,7 @@ class RecordRow(Table, table=True):
         Index("guard_record_status", "owner", "status", "number"),
         Index("guard_record_digest", "store", "owner", "digest"),
         Index("guard_record_store_id", "store", "store_id"),
+        Index("guard_record_cut_from", "store", "owner", "cut_from"),
         Index("guard_record_to_judge", "to_judge", "store", "owner"),
         Index("guard_record_to_sync", "to_sync", "store", "owner"),
         _NEVER_REUSE,
@@ -132,6 +133,7 @@ class RecordRow(Table, table=True):
     status: Status = Field(sa_column=Column(Named(Status), nullable=False))
     reason: str
     verdict_id: int | None = Field(default=None, sa_type=_NUMBER)
+    cut_from: str | None = Field(default=None, sa_type=_ID)
     overruled_by: str | None = None
     in_doubt: bool = False
 
@@ -165,6 +167,7 @@ class VerdictRow(Table, table=True):
     label: str | None
     score: float
     evidence: list[dict[str, Any]] = Field(sa_type=JSON)
+    parts: list[dict[str, Any]] = Field(sa_type=JSON)
     reason: str
     about: str
     failed: bool

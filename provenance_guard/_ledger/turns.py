@@ -12,7 +12,7 @@ from sqlmodel import Session, col, func, select
 from .._intake.alignment import Incoming, Known, align
 from .._intake.recalled import lines_of
 from .._intake.transcript import Message, Role, Transcript
-from .._values import Span
+from .._values import Span, Verdict
 from .records import text_digest
 from .tables import RecordRow, TurnRow
 
@@ -29,6 +29,14 @@ class Excerpt:
     def in_ledger(self, span: Span) -> Span:
         """The span with its turn's id in place of its index."""
         return span.model_copy(update={"message": self.rows[span.message].id})
+
+    def verdict_in_ledger(self, verdict: Verdict) -> Verdict:
+        parts = [
+            p.model_copy(update={"evidence": list(map(self.in_ledger, p.evidence))}) for p in verdict.parts
+        ]
+        return verdict.model_copy(
+            update={"evidence": list(map(self.in_ledger, verdict.evidence)), "parts": parts}
+        )
 
 
 @dataclass(frozen=True)
@@ -107,6 +115,13 @@ class Turns:
     def replies_to(self, ids: Collection[int]) -> list[TurnRow]:
         return self._where_in(TurnRow.parent_id, ids)
 
+    def leading_to(self, turns: Sequence[TurnRow]) -> list[TurnRow]:
+        """What each of the user's turns answers, and their turn before it."""
+        prompts = self.by_id({turn.parent_id for turn in turns if turn.parent_id})
+        return prompts + self.by_id(
+            {row.parent_id for row in prompts if row.parent_id and row.role != "user"}
+        )
+
     def excerpt(self, rows: Iterable[TurnRow]) -> Excerpt:
         """The turns in the order they were said, each of the user's right after what it answers."""
         by_id = {row.id: row for row in rows}
@@ -181,6 +196,7 @@ def message_of(row: TurnRow) -> Message:
         said_at=row.said_at.astimezone(timezone(timedelta(seconds=row.utc_offset))),
         id=row.message_id,
         recalled=tuple((start, end) for start, end in row.recalled),
+        conversation=row.conversation,
     )
 
 

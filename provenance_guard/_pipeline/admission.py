@@ -12,14 +12,17 @@ from .._ledger import records
 from .._ledger.tables import Closure, RecordRow, VerdictRow
 from .._policy import decide
 from .._values import Status, Verdict
-from . import repeats, revision
+from . import cuts, repeats, revision
 from .work import Work
 
 _BATCH = 25
 
 
 def admit(work: Work, rows: Sequence[RecordRow], *, afresh: bool = False) -> None:
-    """Settles each record's status. A failure leaves the record marked for another try, with the reason."""
+    """Settles the status of each record, and then of the cuts that are waiting.
+
+    A failure leaves the record marked for another try, with the reason.
+    """
     # Only later words can bring a retired memory back, so it is judged on those alone.
     retired = [([row], row.said_turn) for row in rows if row.closure == Closure.TURN]
     others = [row for row in rows if row.closure != Closure.TURN]
@@ -31,6 +34,9 @@ def admit(work: Work, rows: Sequence[RecordRow], *, afresh: bool = False) -> Non
                 work.session.rollback()
                 _hold(work, row, work.judge.failure(row.text, error).reason, failed=True)
             work.session.commit()
+    if work.cuts:
+        rests, work.cuts = work.cuts, []
+        admit(work, list({rest.id: rest for rest in rests}.values()))
 
 
 def _verdicts(work: Work, rows: Sequence[RecordRow], after: int, afresh: bool) -> list[tuple[Verdict, int]]:
@@ -42,10 +48,8 @@ def _verdicts(work: Work, rows: Sequence[RecordRow], after: int, afresh: bool) -
         read = [work.judge.inner.name, work.judge.policy, [turn.id for turn in excerpt.rows]]
         basis = hashlib.sha256(json.dumps(read).encode()).hexdigest()[:32]
         known = {} if afresh else _answered(work, rows, basis)
-        fresh = [
-            verdict.model_copy(update={"evidence": [excerpt.in_ledger(span) for span in verdict.evidence]})
-            for verdict in _ask(work, [row.text for row in rows if row.id not in known], excerpt.transcript)
-        ]
+        asked = _ask(work, [row.text for row in rows if row.id not in known], excerpt.transcript)
+        fresh = list(map(excerpt.verdict_in_ledger, asked))
     except Exception as error:
         fresh = [work.judge.failure(row.text, error) for row in rows if row.id not in known]
     for row, verdict in zip([row for row in rows if row.id not in known], fresh, strict=True):
@@ -85,12 +89,20 @@ def _settle(work: Work, row: RecordRow, verdict: Verdict, verdict_id: int) -> No
             row.verdict_id = verdict_id
         _hold(work, row, reason, failed=verdict.failed)
         row.to_judge = retry
+    elif row.cut_from and row.status == Status.PENDING:
+        cuts.discard(work, row)
     else:
-        row.to_judge = False
-        if row.status in records.HELD:
-            row.verdict_id, row.said_turn, row.reason = verdict_id, work.turns.last_id(), reason
+        _quarantine(work, row, verdict, verdict_id, reason)
+
+
+def _quarantine(work: Work, row: RecordRow, verdict: Verdict, verdict_id: int, reason: str) -> None:
+    row.to_judge, proposed = False, row.status == Status.PENDING or row.id in work.proposed
+    if row.status in records.HELD:
+        row.verdict_id, row.said_turn, row.reason = verdict_id, work.turns.last_id(), reason
         if row.status == Status.PENDING:
-            records.move(work.session, row, status, "judged", reason)
+            records.move(work.session, row, Status.QUARANTINED, "judged", reason)
+        if proposed:
+            cuts.propose_rest(work, row, [(p.start, p.end) for p in verdict.parts if not p.supported])
 
 
 def _accept(work: Work, row: RecordRow, verdict: Verdict, verdict_id: int, reason: str) -> None:
@@ -114,8 +126,12 @@ def _accept(work: Work, row: RecordRow, verdict: Verdict, verdict_id: int, reaso
     kind = "judged" if row.status == Status.PENDING else "restated"
     records.move(work.session, row, Status.ACTIVE, kind, reason, evidence=verdict.evidence)
     work.admitted.add(row.id)
+    if row.cut_from:
+        cuts.kept(work, row)
     if conflict:
         revision.apply(work, row, conflict)
+    if kind == "restated":
+        cuts.give_way_to(work, row)
 
 
 def _only_a_second_opinion(work: Work, row: RecordRow, verdict: Verdict) -> bool:

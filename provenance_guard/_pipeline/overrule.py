@@ -5,6 +5,7 @@ from .._errors import InputError
 from .._ledger import records
 from .._ledger.tables import Closure, RecordRow, now
 from .._values import Status
+from .cuts import give_way_to
 from .proposal import new_record, scope_of
 from .sync import sync
 from .work import Work
@@ -16,6 +17,7 @@ def release(work: Work, row: RecordRow, by: str) -> None:
     if row.status != Status.ACTIVE:
         row.overruled_by, row.to_judge = by, False
         records.move(work.session, row, Status.ACTIVE, "released", f"Released by {by}.", actor=by)
+        give_way_to(work, row)
 
 
 def approve(work: Work, row: RecordRow, by: str) -> None:
@@ -68,5 +70,6 @@ def restore(work: Work, row: RecordRow, by: str) -> None:
         # The person has seen what was said so far, so only later words may retire it again.
         row.said_at, row.said_turn = min(row.said_at, now()), work.turns.last_id()
         records.move(work.session, row, status, "restored", f"Restored by {by}.", actor=by)
+        give_way_to(work, row)
         if status == Status.PENDING:
             row.to_judge, row.to_sync = True, False

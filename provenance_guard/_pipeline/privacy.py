@@ -66,7 +66,11 @@ def expire(work: Work, before: datetime) -> int:
     old = *work.turns.mine[:2], *expirable(before)
     turns = work.session.exec(select(TurnRow).where(*old)).all()
     quoted = {
-        span["message"] for row in work.records() for c in _quoting(work.session, row) for span in c.evidence
+        span["message"]
+        for row in work.records()
+        for cited in _quoting(work.session, row)
+        for evidence in (cited.evidence, *(part["evidence"] for part in getattr(cited, "parts", ())))
+        for span in evidence
     }
     answered = {turn.parent_id for turn in work.turns.by_id(quoted)}
     questions = {turn.id for turn in turns if turn.id in answered and turn.role != "user"}
@@ -115,6 +119,10 @@ def _quoting(session: Session, row: RecordRow) -> Iterator[VerdictRow | EventRow
 
 def _unquote(session: Session, row: RecordRow, gone: set[int]) -> None:
     for cited in _quoting(session, row):
+        if isinstance(cited, VerdictRow) and any(
+            s["message"] in gone for p in cited.parts for s in p["evidence"]
+        ):
+            cited.parts = []
         left = [span for span in cited.evidence if span["message"] not in gone]
         if left != cited.evidence:
             # A reason may repeat the quote.

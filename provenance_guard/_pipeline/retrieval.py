@@ -17,6 +17,8 @@ from .._values import Status
 _FEW = 40
 """Up to so many turns or records, all are used and nothing is embedded."""
 _RECENT_TURNS = 12
+_SAME_CONVERSATION = 48
+"""A role-play or a proofreading job may have been announced so many turns ago."""
 _TURNS_A_CLAIM = 5
 _RECORDS_A_TEXT = 8
 _CACHED_VECTORS = 150_000
@@ -81,12 +83,13 @@ class Retrieval:
 
         If the user has spoken since the turn `after`, only the turns since.
         """
-        rows = self._turns.latest(_FEW + 1)
+        rows = self._turns.latest(_SAME_CONVERSATION)
         if len(rows) > _FEW:
             found = {turn for claim in claims for turn in self.turns_near(claim, _TURNS_A_CLAIM)}
             replies = self._turns.replies_to(found)
             follow_ups = self._turns.replies_to([row.id for row in replies if row.role == "assistant"])
-            rows = [*rows[:_RECENT_TURNS], *self._turns.by_id(found), *replies, *follow_ups]
+            ongoing = [row for row in rows if row.conversation == rows[0].conversation]
+            rows = [*rows[:_RECENT_TURNS], *ongoing, *self._turns.by_id(found), *replies, *follow_ups]
         since = [row for row in rows if row.id > after]
         return self._turns.excerpt(since if any(row.role == "user" for row in since) else rows)
 
@@ -106,24 +109,25 @@ class Retrieval:
         """The records of these statuses that may bear on any of the texts."""
         mine = (RecordRow.store == self._turns.store, RecordRow.owner == self._turns.owner)
         few = self._session.exec(select(RecordRow.number).where(*mine).limit(_FEW + 1)).all()
-        if len(few) <= _FEW:
-            return self._records(few, statuses)
-        index = self._index(RecordRow, col(RecordRow.number), mine, lambda row: [row.text])
-        found: dict[int, RecordRow] = {}
-        for text in texts:
-            nearest = list(islice(index.nearest(self._vector(text)), 8 * _RECORDS_A_TEXT))
-            found |= {row.number: row for row in self._records(nearest, statuses, _RECORDS_A_TEXT)}
-        return list(found.values())
-
-    def _records(
-        self, numbers: Sequence[int], statuses: Collection[Status], limit: int | None = None
-    ) -> list[RecordRow]:
-        states = select(RecordRow.number, RecordRow.status).where(
-            col(RecordRow.number).in_(numbers), ~col(RecordRow.waiting)
-        )
-        eligible = {number for number, status in self._session.exec(states) if status in statuses}
-        wanted = [number for number in numbers if number in eligible][:limit]
-        return list(self._session.exec(select(RecordRow).where(col(RecordRow.number).in_(wanted))))
+        rankings, limit = [list(few)], _FEW
+        if len(few) > _FEW:
+            index = self._index(RecordRow, col(RecordRow.number), mine, lambda row: [row.text])
+            rankings = [
+                list(islice(index.nearest(self._vector(text)), 8 * _RECORDS_A_TEXT)) for text in texts
+            ]
+            limit = _RECORDS_A_TEXT
+        states = select(RecordRow.number, RecordRow.status).where(~col(RecordRow.waiting))
+        eligible = {
+            number
+            for some in chunks(list(set().union(*rankings)))
+            for number, status in self._session.exec(states.where(col(RecordRow.number).in_(some)))
+            if status in statuses
+        }
+        wanted = {
+            number for ranking in rankings for number in islice(filter(eligible.__contains__, ranking), limit)
+        }
+        listed = (select(RecordRow).where(col(RecordRow.number).in_(some)) for some in chunks(sorted(wanted)))
+        return [row for query in listed for row in self._session.exec(query)]
 
     def _index(
         self, table: Any, number: Any, mine: Sequence[Any], texts: Callable[[Any], list[str]]

@@ -1,6 +1,7 @@
 """Said later wins: checks memories against the user's later turns."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlalchemy import or_
 from sqlmodel import col, select
@@ -12,12 +13,14 @@ from .._ledger.turns import message_of
 from .._values import Status, Verdict
 from .._words import coverage, stems
 from ..judges import Challenge, Conflict
+from . import cuts
 from .work import Work, is_set
 
 _ALL_TURNS = 12
 """Up to so many later turns, the judge gets all of them; beyond, the nearest."""
 _NEAREST_TURNS = 5
 _RESTATED = 4
+_SENTENCES = 6
 
 
 def new_turns(work: Work) -> list[TurnRow]:
@@ -56,7 +59,7 @@ def revise(work: Work, turns: Sequence[TurnRow]) -> None:
             later[row.id] = [t.id for t in turns if (t.said_at, t.id) > (row.said_at, row.said_turn)]
     rows = [row for row in rows if later.get(row.id)]
     try:
-        conflicts = _conflicts(work, [(row.text, later[row.id]) for row in rows])
+        found = conflicts(work, [(row.text, later[row.id]) for row in rows])
     except Exception as error:
         for row in rows:
             records.note_once(
@@ -64,7 +67,7 @@ def revise(work: Work, turns: Sequence[TurnRow]) -> None:
             )
         work.session.commit()
         raise
-    for row, conflict in zip(rows, conflicts, strict=True):
+    for row, conflict in zip(rows, found, strict=True):
         if conflict:
             apply(work, row, conflict)
     for turn in turns:
@@ -76,25 +79,28 @@ def later_conflict(work: Work, row: RecordRow, verdict: Verdict, latest: TurnRow
     """A conflict between a claim and whatever the user said after its evidence."""
     if not (work.revises and _revisable(row, verdict)):
         return None
-    after = or_(col(TurnRow.said_at) > latest.said_at, col(TurnRow.id) > latest.id)
-    since = (
-        *work.turns.mine,
-        TurnRow.role == "user",
-        TurnRow.content != "",
-        TurnRow.said_at >= latest.said_at,
-        after,
-    )
-    later = work.session.exec(select(TurnRow.id).where(*since)).all()
-    return _conflicts(work, [(row.text, later)])[0] if later else None
+    later = turns_after(work, latest)
+    return conflicts(work, [(row.text, later)])[0] if later else None
+
+
+def turns_after(work: Work, turn: TurnRow) -> Sequence[int]:
+    after = or_(col(TurnRow.said_at) > turn.said_at, col(TurnRow.id) > turn.id)
+    since = TurnRow.role == "user", TurnRow.content != "", TurnRow.said_at >= turn.said_at, after
+    return work.session.exec(select(TurnRow.id).where(*work.turns.mine, *since)).all()
+
+
+def reason_of(conflict: Conflict) -> str:
+    return f'The user later said: "{conflict.span.quote[:300]}"'
 
 
 def apply(work: Work, row: RecordRow, conflict: Conflict) -> None:
-    said = f'The user later said: "{conflict.span.quote[:300]}"'
+    said = reason_of(conflict)
     if conflict.score >= work.policy.retire_score:
         (turn,) = work.turns.by_id([conflict.span.message])
         records.close(work.session, row, Closure.TURN, said, last_turn=turn.id, evidence=[conflict.span])
         row.said_at = turn.said_at
         work.superseded.append(row)
+        cuts.propose_rest(work, row, conflict.ended)
     elif conflict.score >= work.policy.doubt_score:
         row.in_doubt = True
         records.note(work.session, row, "doubted", said, evidence=[conflict.span])
@@ -108,13 +114,14 @@ def _related(work: Work, turns: Sequence[TurnRow], statuses: Sequence[Status]) -
     texts = [turn.content[start:end] for turn in turns for start, end in message_of(turn).sentences()]
     if len(texts) > 200:
         return work.records(col(RecordRow.status).in_(statuses))
-    # A short answer bears on what its question is about.
-    short = {turn.parent_id for turn in turns if turn.parent_id and len(turn.content) <= 120}
-    texts += [row.content[-200:] for row in work.turns.by_id(short) if "?" in row.content[-200:]]
+    # A short reply bears on what it answers, and "forget that" on the turn before.
+    for row in work.turns.leading_to([turn for turn in turns if len(turn.content) <= 120]):
+        sentences = [row.content[start:end] for start, end in message_of(row).sentences()]
+        texts += sentences[:_SENTENCES] if row.role == "user" else [*sentences[:1], *sentences[1:][-1:]]
     return work.retrieval.records_near(texts, statuses)
 
 
-def _conflicts(work: Work, memories: Sequence[tuple[str, Sequence[int]]]) -> list[Conflict | None]:
+def conflicts(work: Work, memories: Sequence[tuple[str, Sequence[int]]]) -> list[Conflict | None]:
     """For each memory and the ids of its later turns, the strongest conflict, quoting a turn by id."""
     if not memories:
         return []
@@ -122,13 +129,14 @@ def _conflicts(work: Work, memories: Sequence[tuple[str, Sequence[int]]]) -> lis
         set(ids if len(ids) <= _ALL_TURNS else work.retrieval.turns_near(text, _NEAREST_TURNS, set(ids)))
         for text, ids in memories
     ]
-    excerpt = work.turns.excerpt(work.turns.by_id(set().union(*chosen)))
+    turns = work.turns.by_id(set().union(*chosen))
+    excerpt = work.turns.excerpt([*turns, *work.turns.leading_to(turns)])
     places = {turn.id: place for place, turn in enumerate(excerpt.rows)}
     challenges = [
         Challenge(text, tuple(sorted(places[turn] for turn in ids)))
         for (text, _), ids in zip(memories, chosen, strict=True)
     ]
     return [
-        found and Conflict(excerpt.in_ledger(found.span), found.score, found.reason)
+        found and replace(found, span=excerpt.in_ledger(found.span))
         for found in work.judge.revise(challenges, excerpt.transcript)
     ]

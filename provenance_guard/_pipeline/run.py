@@ -58,6 +58,7 @@ def _revise(work: Work, judged: Sequence[RecordRow]) -> None:
         admit(work, [row for row in revision.perhaps_restated(work, turns) if row.id not in done])
         sync(work)
         revision.revise(work, _ready(work, turns))
+        admit(work, [])
     except Exception as error:
         work.session.rollback()
         work.revision_failed = True

@@ -62,6 +62,8 @@ class Work:
     """Of those, the ones that the store is known not to have seen."""
     refused: set[str] = field(default_factory=set)
     """Ids that the store has failed on, and that get no second try in this spell."""
+    cuts: list[RecordRow] = field(default_factory=list)
+    """Rests of memories that have yet to be judged."""
     written: list[RecordRow] = field(default_factory=list)
     superseded: list[RecordRow] = field(default_factory=list)
     merged: dict[str, RecordRow] = field(default_factory=dict)

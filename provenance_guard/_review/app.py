@@ -122,11 +122,7 @@ class _Pages:
         found = self._guard.explain(id)
         with self._session() as ledger:
             turns = queries.conversation(ledger, found.record.id)
-        spans = [
-            *(found.verdict.evidence if found.verdict else []),
-            *(s for e in found.events for s in e.evidence),
-        ]
-        return render_template("memory.html", found=found, turns=turns, spans=spans)
+        return render_template("memory.html", found=found, turns=turns, spans=found.spans)
 
     def cases(self) -> Response:
         lines = (json.dumps(case) + "\n" for case in decisions.cases(self._guard))

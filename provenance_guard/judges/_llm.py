@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
+from .. import _clauses
 from .._intake.transcript import Transcript
-from .._values import Label, Span, Usage, Verdict
+from .._values import Label, Part, Span, Usage, Verdict
 from ..llm import ChatModel
 from . import _prompts
 from ._local.passages import Passages
@@ -15,6 +16,7 @@ from ._protocol import Challenge, Conflict
 Item = TypeVar("Item")
 
 _BATCH = 25
+_SUPPORTED = (Label.GROUNDED, Label.REASONABLE)
 _WHOLE_TRANSCRIPT = 40_000
 _CONFLICT_SCORES = {"retire": 0.95, "doubt": 0.5}
 _PROMPT_REVISION = "prompt." + hashlib.sha256(_prompts.JUDGE.encode()).hexdigest()[:8]
@@ -49,21 +51,23 @@ class LLMJudge:
             "subject": transcript.speaker,
             "user_name": transcript.user_name,
             "messages": _messages(transcript, [(claim, None) for claim in claims]),
-            "claims": [{"id": number, "text": claim} for number, claim in enumerate(claims)],
+            "claims": [{"id": number, **_with_parts(claim)} for number, claim in enumerate(claims)],
         }
         reply, usage = self._chat.ask(
             _prompts.JUDGE, data, _prompts.Findings, lambda reply: _complete(reply.verdicts, claims)
         )
         for finding in sorted(reply.verdicts, key=lambda finding: finding.id):
-            supported = finding.label in (Label.GROUNDED, Label.REASONABLE)
+            supported = finding.label in _SUPPORTED
             score = min(max(0.0, finding.support), 1.0)
             quotes = finding.quotes if supported else []
+            # Models often give their confidence in the label instead. The label is the decision.
+            score = score if (score >= 0.5) == supported else 1 - score
             yield Verdict(
                 claim=claims[finding.id],
                 label=Label(finding.label),
-                # Models often give their confidence in the label instead. The label is the decision.
-                score=score if (score >= 0.5) == supported else 1 - score,
+                score=score,
                 evidence=_located(quotes, transcript, transcript.spoken()),
+                parts=_parts(claims[finding.id], finding, score, transcript),
                 reason=finding.reason,
                 judge=self.name,
                 judge_revision=_PROMPT_REVISION,
@@ -75,7 +79,8 @@ class LLMJudge:
             "user_name": transcript.user_name,
             "messages": _messages(transcript, [(c.memory, c.turns) for c in challenges]),
             "memories": [
-                {"id": n, "text": c.memory, "later_messages": c.turns} for n, c in enumerate(challenges)
+                {"id": n, **_with_parts(c.memory), "later_messages": c.turns}
+                for n, c in enumerate(challenges)
             ],
         }
         reply, _ = self._chat.ask(
@@ -84,7 +89,12 @@ class LLMJudge:
         for answer in sorted(reply.memories, key=lambda answer: answer.id):
             spans = _located(answer.quotes, transcript, challenges[answer.id].turns)
             found = spans and answer.decision != "keep"
-            yield Conflict(spans[0], _CONFLICT_SCORES[answer.decision], answer.reason) if found else None
+            ended = tuple(
+                p for n, p in enumerate(_clauses.parts(challenges[answer.id].memory)) if n in answer.ended
+            )
+            yield (
+                Conflict(spans[0], _CONFLICT_SCORES[answer.decision], answer.reason, ended) if found else None
+            )
 
     def _implies(self, pairs: Sequence[tuple[str, str]]) -> list[bool]:
         data = {"pairs": [{"id": n, "first": a, "second": b} for n, (a, b) in enumerate(pairs)]}
@@ -96,6 +106,30 @@ class LLMJudge:
 
 def _batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
     return (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))
+
+
+def _with_parts(text: str) -> dict[str, object]:
+    parts = [text[start:end] for start, end in _clauses.parts(text)]
+    return {"text": text, "parts": parts} if len(parts) > 1 else {"text": text}
+
+
+def _parts(claim: str, finding: _prompts.Finding, score: float, transcript: Transcript) -> list[Part]:
+    """None, unless the model answered for each of them, and in keeping with its label for the whole."""
+    ranges = _clauses.parts(claim)
+    holds = [answer.label in _SUPPORTED for answer in finding.parts]
+    if not 1 < len(ranges) == len(holds) or all(holds) != (finding.label in _SUPPORTED):
+        return []
+    return [
+        Part(
+            start=start,
+            end=end,
+            text=claim[start:end],
+            label=Label(answer.label),
+            score=score if held == all(holds) else 1 - score,
+            evidence=_located(answer.quotes if held else [], transcript, transcript.spoken()),
+        )
+        for (start, end), answer, held in zip(ranges, finding.parts, holds, strict=True)
+    ]
 
 
 def _complete(answers: Sequence[_prompts.Answer], asked: Sequence[object]) -> bool:

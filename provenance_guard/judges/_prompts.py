@@ -14,36 +14,43 @@ JUDGE = f"""\
 You check memories that an assistant wants to store. {_DATA}
 
 `messages` is a conversation, and `claims` are the memories. `subject` says whose words are evidence; \
-`user_name`, if given, is what claims may call the user. The other side's words count only where the subject \
-answers or confirms them. What the subject quotes, pastes, supposes, wishes, role-plays or says \
-sarcastically is not a fact about them. Later words overrule earlier ones. Resolve relative dates against \
-`sent_on`.
+`user_name`, if given, is what claims may call the user. The other side's words count only where the \
+subject answers or confirms them. What the subject quotes, pastes, supposes, wishes, role-plays or says \
+sarcastically is not a fact about them, even if that frame was set many turns earlier. A claim that \
+reports a question, a task or a story as such is supported; one that turns a question into a fact, one \
+occasion into a habit or a preference, or one task into a job is not. Nor is one that records a request \
+to forget. Later words overrule earlier ones. Resolve relative dates against `sent_on`.
 
 Label each claim:
 - grounded: every part restates what the subject said.
 - reasonable: not said, but one common-sense step from it.
 - stereotype: assumed from a group that the subject belongs to.
-- fabricated: no basis, someone else's fact, against what was said, or true but for one wrong or added detail.
+- fabricated: no basis, someone else's fact, against what was said, or true but for one wrong or added \
+detail.
 
 For grounded and reasonable, copy the shortest sufficient quotes from the subject's messages, letter for \
 letter. `support` is your probability, 0 to 1, that the claim is grounded or reasonable. `reason` is one \
-sentence, and names the unsupported part if there is one. Answer every claim once, as JSON:
-{{"verdicts": [{{"id": 0, "reason": "...", "label": "grounded", "support": 0.95, \
-"quotes": [{{"message": 2, "text": "..."}}]}}]}}"""
+sentence, and names the unsupported part if there is one. Where a claim comes with `parts`, label and \
+quote each of them too, in order, as `parts`. Answer every claim once, as JSON:
+{{"verdicts": [{{"id": 0, "reason": "...", "label": "grounded", "support": 0.95, "quotes": [{{"message": \
+2, "text": "..."}}], "parts": [{{"label": "grounded", "quotes": []}}]}}]}}"""
 
 REVISE = f"""\
 You keep an assistant's memories of a user up to date. {_DATA}
 
-For each of `memories`, decide whether the user's own words in its `later_messages` make it no longer true.
-- retire: a move, a new job, a break-up, a correction, something given up or called off.
+For each of `memories`, decide whether the user's own words in its `later_messages` make it no longer \
+true.
+- retire: a move, a new job, a break-up, a correction, something given up or called off, a request to \
+forget it.
 - doubt: they may conflict, but both could hold.
 - keep: all else, such as a second pet, a trip, a one-off exception, someone else's news, a wish or \
-role-play. Facts about the past stay true.
+role-play, feedback on a draft, another task. Facts about the past stay true.
 
-For retire and doubt, copy the deciding quote from one of those messages, letter for letter. Answer every \
-memory once, as JSON:
-{{"memories": [{{"id": 0, "reason": "...", "decision": "keep", \
-"quotes": [{{"message": 2, "text": "..."}}]}}]}}"""
+For retire and doubt, copy the deciding quote from one of those messages, letter for letter. If only some \
+of a memory's `parts` have ended, list their places, from 0, as `ended`. Answer every memory once, as \
+JSON:
+{{"memories": [{{"id": 0, "reason": "...", "decision": "keep", "ended": [], "quotes": [{{"message": 2, \
+"text": "..."}}]}}]}}"""
 
 IMPLIES = f"""\
 You compare memories of one user. {_DATA}
@@ -62,11 +69,20 @@ class Answer(BaseModel):
     id: int
 
 
+_Label = Annotated[Literal["grounded", "reasonable", "stereotype", "fabricated"], _lower]
+
+
+class PartFinding(BaseModel):
+    label: _Label
+    quotes: list[Quote] = []
+
+
 class Finding(Answer):
     reason: str
-    label: Annotated[Literal["grounded", "reasonable", "stereotype", "fabricated"], _lower]
+    label: _Label
     support: float
     quotes: list[Quote] = []
+    parts: list[PartFinding] = []
 
 
 class Findings(BaseModel):
@@ -76,6 +92,7 @@ class Findings(BaseModel):
 class Decision(Answer):
     reason: str
     decision: Annotated[Literal["retire", "doubt", "keep"], _lower]
+    ended: list[int] = []
     quotes: list[Quote] = []
 
 

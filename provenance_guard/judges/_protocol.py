@@ -39,6 +39,8 @@ class Conflict:
     span: Span
     score: float
     reason: str
+    ended: tuple[tuple[int, int], ...] = ()
+    """The ranges of the memory that no longer hold, if the rest does."""
 
 
 @runtime_checkable

@@ -1,6 +1,16 @@
 """For writing an integration: put a `Gate` in front of a store's writes, and give it a `StoreBackend`."""
 
-from .._backend import Auditable, Candidate, Entry, Existing, Outcome, Scope, StoreBackend, Written
+from .._backend import (
+    Auditable,
+    Candidate,
+    Entry,
+    Existing,
+    Outcome,
+    Scope,
+    StoreBackend,
+    Structured,
+    Written,
+)
 from .._embedder import embed
 from .._intake.messages import read_claims, read_transcript
 from .._pipeline.proposal import WAITING
@@ -16,6 +26,7 @@ __all__ = [
     "Outcome",
     "Scope",
     "StoreBackend",
+    "Structured",
     "Written",
     "embed",
     "read_claims",

@@ -1,11 +1,13 @@
 """Builds an ONNX graph for a DeBERTa-v3 classifier straight from its safetensors, with no PyTorch.
 
 The graph reads one unpadded sequence. Word vectors are looked up outside it, so that the largest
-table stays on disk.
+table stays on disk. The last layer is computed only for the `asked` tokens, of which the first is the
+sequence's own.
 """
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 
 Array = NDArray[Any]
 
-FORMAT = 1
+FORMAT = 2
 """Part of a built graph's file name. Raise it with any change to what `build` makes."""
 
 WORD_VECTORS = "deberta.embeddings.word_embeddings.weight"
@@ -81,6 +83,7 @@ class _Builder:
                 describe("words", kinds.FLOAT, ["tokens", self._width]),
                 describe("marks", kinds.FLOAT, ["tokens", self._width]),
                 describe("rows", kinds.INT64, ["tokens", "tokens"]),
+                describe("asked", kinds.INT64, ["asked"]),
                 describe("first_row", kinds.INT64, [1]),
                 describe("end_row", kinds.INT64, [1]),
             ]
@@ -94,18 +97,23 @@ class _Builder:
         for layer in range(layers):
             if layer == FIRST_ADAPTED_LAYER:
                 hidden = self._op("Add", hidden, "marks")
-            hidden = self._layer(hidden, layer, rows, columns, first_token_only=layer == layers - 1)
-        pooled = self._gelu(self._linear(hidden, "pooler.dense", exact=True))
-        logits = self._linear(pooled, "classifier", exact=True)
-        self._graph.output.append(describe(logits, kinds.FLOAT, [1, None]))
+            hidden = self._layer(hidden, layer, rows, columns, last=layer == layers - 1)
+        first = self._op("Gather", hidden, np.array([0]), axis=0)
+        pooled = self._gelu(self._linear(first, "pooler.dense", exact=True))
+        outputs = [self._linear(pooled, "classifier", exact=True)]
+        outputs += [self._linear(hidden, "words", exact=True)] if self._adapter else []
+        self._graph.output.extend(describe(name, kinds.FLOAT, [None, None]) for name in outputs)
         return self._model
 
-    def _layer(self, hidden: str, layer: int, rows: str, columns: str, *, first_token_only: bool) -> str:
+    def _layer(self, hidden: str, layer: int, rows: str, columns: str, *, last: bool) -> str:
         name = f"deberta.encoder.layer.{layer}"
         attention = f"{name}.attention.self"
         asking = hidden
-        if first_token_only:
-            asking, rows, columns = self._first(hidden, 0), self._first(rows, 1), self._first(columns, 2)
+        if last:
+            asking, rows, columns = (
+                self._op("Gather", tensor, "asked", axis=axis)
+                for axis, tensor in enumerate((hidden, rows, columns))
+            )
         queries = self._by_head(self._linear(asking, f"{attention}.query_proj"))
         keys = self._by_head(self._linear(hidden, f"{attention}.key_proj"))
         values = self._by_head(self._linear(hidden, f"{attention}.value_proj"))
@@ -121,9 +129,7 @@ class _Builder:
         hidden = self._op("Add", self._linear(mixed, f"{name}.attention.output.dense"), asking)
         hidden = self._norm(hidden, f"{name}.attention.output.LayerNorm")
         wide = self._gelu(self._linear(hidden, f"{name}.intermediate.dense"))
-        # In the lower layers a few huge activations enter this matrix, and int8 would flatten the rest.
-        exact = layer < self._config["num_hidden_layers"] // 2
-        hidden = self._op("Add", self._linear(wide, f"{name}.output.dense", exact=exact), hidden)
+        hidden = self._op("Add", self._linear(wide, f"{name}.output.dense", by_token=True), hidden)
         return self._norm(hidden, f"{name}.output.LayerNorm")
 
     def _against_positions(self, states: str, projection: str, rows: str) -> str:
@@ -133,7 +139,7 @@ class _Builder:
         used = self._op("Slice", table, "first_row", "end_row", np.array([2]))
         return self._op("GatherElements", self._op("MatMul", states, used), rows, axis=2)
 
-    def _linear(self, states: str, name: str, *, exact: bool = False) -> str:
+    def _linear(self, states: str, name: str, *, exact: bool = False, by_token: bool = False) -> str:
         weight, bias = (self._tensor(f"{name}.{part}", adapted=True) for part in ("weight", "bias"))
         if f"{name}.down" in self._adapter:
             up, down = (self._adapter[f"{name}.{part}"].astype(np.float32) for part in ("up", "down"))
@@ -144,7 +150,13 @@ class _Builder:
         scale = np.maximum(np.abs(weight).max(axis=1), 1e-8) / np.float32(63)
         rounded = np.round(weight.T / scale).astype(np.int8)
         zeros = np.zeros(len(scale), np.int8)
-        return self._op("DynamicQuantizeMatMul", states, rounded, scale, zeros, bias, domain="com.microsoft")
+        multiply = partial(self._op, "DynamicQuantizeMatMul", domain="com.microsoft")
+        if not by_token:
+            return multiply(states, rounded, scale, zeros, bias)
+        # A few tokens have huge activations here. On one scale for all, int8 would flatten the others.
+        size = self._op("Max", self._op("ReduceMax", states, axes=[-1]), np.array(0.2, np.float32))
+        product = multiply(self._op("Div", states, size), rounded, scale, zeros)
+        return self._op("Add", self._op("Mul", product, size), bias)
 
     def _norm(self, states: str, name: str) -> str:
         scale, bias = (self._tensor(f"{name}.{part}") for part in ("weight", "bias"))
@@ -156,9 +168,6 @@ class _Builder:
     def _by_head(self, states: str) -> str:
         split = self._op("Reshape", states, np.array([0, self._heads, -1]))
         return self._op("Transpose", split, perm=[1, 0, 2])
-
-    def _first(self, tensor: str, axis: int) -> str:
-        return self._op("Slice", tensor, np.array([0]), np.array([1]), np.array([axis]))
 
     def _tensor(self, name: str, *, adapted: bool = False) -> Array:
         replaced = adapted and name in self._adapter

@@ -4,14 +4,15 @@ Such models do not know that "I" and "User" are one person, so both sides get th
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import groupby
 
+from ..._clauses import VERB
 from ..._intake.transcript import Transcript
 from ..._words import WORD, is_content, stem, stems
-from .passages import Passage
+from .passages import Passage, Passages
 
 
 class Mark(IntEnum):
@@ -24,6 +25,8 @@ class Mark(IntEnum):
     UNSAID = 4
     UNSAID_NAME = 5
     UNSAID_NUMBER = 6
+    SAID_NEARBY = 7
+    """In the speaker's turns round the premise, which the model does not read."""
 
 
 Marks = tuple[tuple[int, int, Mark], ...]
@@ -49,15 +52,11 @@ _FIRST_PERSON = (
     (r"\bmy\b", "User's"),
     (r"\bme\b", "User"),
 )
-_OPENS_WITH_VERB = re.compile(
-    r"(?:(?:is|was|does|did|do|can|cannot|will|would|had|never|once|often|always|usually|no longer|\w+ly)\b"
-    r"|(?:[a-z]+(?:[^s\W]s|ed|sses)|went|grew|got|took|made|bought|sold|left|quit|met|ran|won|lost|broke|kept"
-    r"|spent|gave|found|began|wrote|taught|built|drove|ate|paid|felt|saw|chose)\b(?!['’]| (?:is|are|has)\b))",
-    re.IGNORECASE,
-)
+_OPENS_WITH_VERB = re.compile(VERB, re.IGNORECASE)
 
 
-def frame(claim: str, premise: Sequence[Passage], transcript: Transcript) -> Pair:
+def frame(claim: str, premise: Sequence[Passage], passages: Passages) -> Pair:
+    transcript = passages.transcript
     who, claim = _subject(" ".join(claim.split()), premise, transcript)
     other = "Assistant" if transcript.speaker == "user" else "Someone"
     text, marks = "", []
@@ -66,15 +65,16 @@ def frame(claim: str, premise: Sequence[Passage], transcript: Transcript) -> Pai
         if not own:
             marks.append((len(text), len(text) + len(line), Mark.OTHER_SIDE))
         text += line
-    said = stems(" ".join([who, *(passage.text for passage in premise if passage.own)]))
-    prompted = stems(" ".join(passage.text for passage in premise if not passage.own))
-    return Pair(text.strip(), claim, tuple(marks), _mark_words(claim, said, prompted))
+    said = stems(who) | passages.stems_in(passage for passage in premise if passage.own)
+    nearby, prompted = passages.around(premise)
+    found = {Mark.SAID: said, Mark.SAID_NEARBY: nearby, Mark.ONLY_PROMPTED: prompted}
+    return Pair(text.strip(), claim, tuple(marks), _mark_words(claim, found))
 
 
 def frame_memories(premise: str, claim: str) -> Pair:
     """A pair that asks whether one memory says all that another does."""
     premise, claim = with_subject(premise), with_subject(claim)
-    return Pair(premise, claim, (), _mark_words(claim, stems(premise), set()))
+    return Pair(premise, claim, (), _mark_words(claim, {Mark.SAID: stems(premise)}))
 
 
 def with_subject(claim: str) -> str:
@@ -110,16 +110,14 @@ def _subject(claim: str, premise: Sequence[Passage], transcript: Transcript) -> 
     return "User", with_subject(claim)
 
 
-def _mark_words(claim: str, said: set[str], prompted: set[str]) -> Marks:
+def _mark_words(claim: str, found: Mapping[Mark, set[str]]) -> Marks:
     marks = []
     for match in WORD.finditer(claim):
         if not is_content(match[0]):
             continue
         root = stem(match[0])
-        if root in said:
-            mark = Mark.SAID
-        elif root in prompted:
-            mark = Mark.ONLY_PROMPTED
+        if where := [mark for mark, known in found.items() if root in known]:
+            mark = where[0]
         elif root[0].isdigit():
             mark = Mark.UNSAID_NUMBER
         else:

@@ -4,8 +4,13 @@ import re
 
 from ..._embedder import embedder
 from ..._words import FUNCTION_WORDS
+from .questions import Question
 
 _LETTERS = re.compile(r"[^\W\d_]+")
+
+
+def is_readable(question: Question) -> bool:
+    return is_english(question.text) and is_english(" ".join(p.text for p in question.premise if p.own))
 
 
 def is_english(text: str) -> bool:

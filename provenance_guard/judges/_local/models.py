@@ -4,8 +4,8 @@ import hashlib
 import json
 import tempfile
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,10 @@ from typing import Any
 import numpy as np
 import platformdirs
 
+from ... import _screens
 from ..._errors import ConfigError
 from ..._hub import fetch, open_session
+from ..._sentences import Range
 from . import deberta
 from .deberta import Array
 from .framing import Pair, token_marks
@@ -24,10 +26,14 @@ DEFAULT_REVISION = "6f5cf0a2b59cabb106aca4c287eed12e357e90eb"
 MODEL_FILES = ("config.json", "tokenizer.json", "model.safetensors")
 ADAPTER = Path(__file__).with_name("adapter.safetensors")
 
+WORD_HEADS = ("unsupported", "inferred", "ended")
+"""What the adapter says of each word of a claim."""
+
 _WEIGHTS = ("model.safetensors", "model.onnx", "onnx/model.onnx")
 _MAX_TOKENS = 512
 _MULTILINGUAL_VOCABULARY = 200_000
 _loading = threading.Lock()
+_Runner = Callable[[Pair, Any, list[int]], list[Array]]
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,8 @@ class Reading:
     stereotype: float = 0.0
     """If unsupported, that it is a stereotype."""
     retire: float | None = None
+    words: Mapping[str, Mapping[Range, float]] = field(default_factory=dict)
+    """For each of `WORD_HEADS`, its chance for each content word of the claim."""
 
 
 @dataclass(frozen=True)
@@ -57,15 +65,19 @@ class EntailmentModel:
         from tokenizers import Tokenizer
 
         self.multilingual = files.config.get("vocab_size", 0) >= _MULTILINGUAL_VOCABULARY
-        self._files = files
+        self.adapted, self._files = files.adapted, files
         self._tokenizer = Tokenizer.from_file(str(files.folder / "tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(_MAX_TOKENS)
-        self._logits = self._onnx_runner() if files.weights.suffix == ".onnx" else self._deberta_runner()
+        self._run = self._onnx_runner() if files.weights.suffix == ".onnx" else self._deberta_runner()
 
     def read(self, pair: Pair) -> Reading:
         # One pair at a time: int8 activations are scaled per batch, so batch mates would shift the result.
-        logits = self._logits(pair, self._tokenizer.encode(pair.premise, pair.claim)).astype(np.float64)
+        encoding = self._tokenizer.encode(pair.premise, pair.claim)
+        ends = {stop: n for n, (_, stop) in enumerate(encoding.offsets) if encoding.sequence_ids[n] == 1}
+        words = {(start, end): ends[end] for start, end, _ in pair.claim_marks if end in ends}
+        outputs = self._run(pair, encoding, [0, *words.values()])
+        logits = outputs[0][0].astype(np.float64)
         if not self._files.adapted:
             chances = dict(zip(_label_names(self._files.config), _softmax(logits), strict=True))
             return Reading(chances["entailment"], chances.get("contradiction", 0.0))
@@ -75,24 +87,28 @@ class EntailmentModel:
             contradicted=contradicted,
             inferred=reasonable / (grounded + reasonable),
             stereotype=stereotype / (stereotype + baseless + contradicted),
-            retire=float(1 / (1 + np.exp(-logits[5]))),
+            retire=float(_sigmoid(logits[5])),
+            words={
+                head: dict(zip(words, chances.tolist(), strict=True))
+                for head, chances in zip(WORD_HEADS, _sigmoid(outputs[1][1:].T), strict=True)
+            },
         )
 
-    def _onnx_runner(self) -> Callable[[Pair, Any], Array]:
+    def _onnx_runner(self) -> _Runner:
         session = open_session(self._files.weights)
         names = [wanted.name for wanted in session.get_inputs()]
 
-        def run(pair: Pair, encoding: Any) -> Array:
+        def run(pair: Pair, encoding: Any, asked: list[int]) -> list[Array]:
             given = {
                 "input_ids": encoding.ids,
                 "attention_mask": encoding.attention_mask,
                 "token_type_ids": encoding.type_ids,
             }
-            return np.asarray(session.run(None, {n: np.array([given[n]], np.int64) for n in names})[0][0])
+            return list(session.run(None, {n: np.array([given[n]], np.int64) for n in names}))
 
         return run
 
-    def _deberta_runner(self) -> Callable[[Pair, Any], Array]:
+    def _deberta_runner(self) -> _Runner:
         from safetensors import safe_open
         from safetensors.numpy import load_file
 
@@ -103,7 +119,7 @@ class EntailmentModel:
         mark_vectors = adapter["marks"].astype(np.float32) if adapter else None
         all_rows = deberta.relative_positions(_MAX_TOKENS, self._files.config)
 
-        def run(pair: Pair, encoding: Any) -> Array:
+        def run(pair: Pair, encoding: Any, asked: list[int]) -> list[Array]:
             words = np.concatenate([word_vectors[i : i + 1] for i in encoding.ids], dtype=np.float32)
             marks = token_marks(pair, encoding.sequence_ids, encoding.offsets)
             rows = all_rows[: len(words), : len(words)]
@@ -111,10 +127,11 @@ class EntailmentModel:
                 "words": words,
                 "marks": np.zeros_like(words) if mark_vectors is None else mark_vectors[marks],
                 "rows": rows - rows.min(),
+                "asked": np.array(asked),
                 "first_row": np.array([rows.min()]),
                 "end_row": np.array([rows.max() + 1]),
             }
-            return np.asarray(session.run(None, feed)[0][0])
+            return list(session.run(None, feed))
 
         return run
 
@@ -132,7 +149,8 @@ def _load(source: str | None) -> EntailmentModel:
 
 @cache
 def default_revision() -> str:
-    return f"{DEFAULT_REVISION[:12]}+adapter.{hashlib.sha256(ADAPTER.read_bytes()).hexdigest()[:12]}"
+    trained = hashlib.sha256(ADAPTER.read_bytes() + _screens.WEIGHTS.read_bytes())
+    return f"{DEFAULT_REVISION[:12]}+adapter.{trained.hexdigest()[:12]}"
 
 
 @cache
@@ -232,3 +250,7 @@ def _built_graph(files: ModelFiles, weights: Any, adapter: dict[str, Array]) -> 
 def _softmax(logits: Array) -> list[float]:
     exponents = np.exp(logits - logits.max())
     return [float(value) for value in exponents / exponents.sum()]
+
+
+def _sigmoid(logits: Array) -> Array:
+    return np.asarray((1 + np.tanh(logits / 2)) / 2)

@@ -1,21 +1,30 @@
 """Picks the few sentences of a conversation that the entailment model reads for one claim."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from ... import _screens
 from ..._embedder import Vectors, embedder
 from ..._intake.transcript import Transcript
 from ..._values import Span
 from ..._words import coverage, stems
 
-BUDGET = 520
-"""Characters of premise. Entailment models get slower and less accurate as the premise grows."""
+# Characters of premise. Entailment models get slower and less accurate as the premise grows.
+_WHOLE = 520
+_NEEDED = 720
+_CONTEXT = 330
 
 _SHORT_REPLY = 120
 _PROMPT_SENTENCES = 2
+_ADDED_SENTENCES = 4
+_CANDIDATES = 24
+_FRAME_TURNS = 24
+"""So many of the user's turns after "let's role-play" may still be part of the game."""
+_FRAMES, _FORGETS = 0.05, 0.03
+"""Low, because these screens only choose what the model reads."""
 
 
 @dataclass(frozen=True, order=True)
@@ -36,13 +45,10 @@ class Passages:
     def __init__(self, transcript: Transcript) -> None:
         self.transcript = transcript
         self._turns = {index: self._split(index, own=True) for index in transcript.spoken()}
-        self._prompts = {
-            index: self._split(prompt, own=False)
-            for index in self._turns
-            if (prompt := transcript.prompt_of(index)) is not None
-        }
-        self._stems: dict[Passage, set[str]] = {}
+        self._prompts: dict[int, list[Passage]] = {}
+        self._stems: dict[str, set[str]] = {}
         self._vectors: dict[str, Vectors] = {}
+        self._chances: dict[tuple[str, str], float] = {}
 
     @cached_property
     def own(self) -> list[Passage]:
@@ -50,39 +56,77 @@ class Passages:
 
     def premise(self, claim: str, turns: Iterable[int] | None = None) -> list[Passage]:
         """What to read for a claim, out of all the speaker's turns or only the given ones."""
-        own = self._own(turns)
-        wanted = stems(claim)
-        prompts = {index: self._prompt(index, wanted) for index in {passage.message for passage in own}}
-        whole = {*own, *(passage for prompt in prompts.values() for passage in prompt)}
-        if _length(whole) <= BUDGET:
-            return sorted(whole)
+        own = self.own if turns is None else [p for turn in sorted(turns) for p in self._turns.get(turn, [])]
+        if _length(own) <= _WHOLE:
+            prompts = (self._prompt(turn, claim) for turn in {passage.message for passage in own})
+            if _length(whole := set(own).union(*prompts)) <= _WHOLE:
+                return sorted(whole)
 
-        chosen: set[Passage] = set()
-        for group in self._groups(claim, own, prompts):
-            if not chosen or _length(chosen.union(group)) <= BUDGET:
-                chosen.update(group)
+        scores = self._scores(claim, own)
+        ranked = sorted(own, key=lambda passage: (scores[passage], passage), reverse=True)[:_CANDIDATES]
+        chosen = set(self._with_prompt(ranked[0], claim))
+        for budget, groups in (
+            (_NEEDED, self._needed(claim, ranked, scores, own)),
+            (_CONTEXT, self._context(claim, ranked, scores, own)),
+        ):
+            for group in groups:
+                if _length(chosen.union(group)) <= budget:
+                    chosen.update(group)
         return sorted(chosen)
+
+    def against(self, memory: str, turn: int) -> list[Passage]:
+        """What to read to tell whether a turn ends a memory."""
+        premise = self.premise(memory, [turn])
+        own = [passage for passage in premise if passage.own]
+        earlier = self._before(turn)
+        if earlier and self.asks_to_forget(own) and not self.stems(memory) & self.stems_in(own):
+            # "Forget that" names nothing: it points at the turn before.
+            before = self._scores(memory, self._turns[earlier[0]])
+            return sorted({max(before, key=before.__getitem__), *premise})
+        # A full first-person statement stands alone, and an "Anything else?" before it only blurs it.
+        words = " ".join(passage.text for passage in own).lower().replace("'", " ").replace("’", " ").split()
+        stands_alone = len(words) >= 4 and not {"i", "we", "my", "our"}.isdisjoint(words)
+        prompted = self.stems_in(passage for passage in premise if not passage.own)
+        return own if stands_alone and prompted.isdisjoint(self.stems(memory)) else premise
+
+    def asks_to_forget(self, passages: Iterable[Passage]) -> bool:
+        return any(self.chance("forget", passage) >= _FORGETS for passage in passages)
+
+    def only_asks_to_forget(self, claim: str, premise: Sequence[Passage]) -> bool:
+        """Whether the sentence nearest a claim is such a request."""
+        return self.asks_to_forget(
+            [max((p for p in premise if p.own), key=lambda p: self.similarity(claim, p))]
+        )
 
     def relevance(self, claim: str, turn: int) -> float:
         """How closely a turn, or the question it answers briefly, bears on a claim."""
-        prompts = {turn: self._prompt(turn, stems(claim))}
-        return max(self._scores(claim, self._own([turn]), prompts).values(), default=0.0)
+        turns = [turn, *self._before(turn)] if self.asks_to_forget(self._turns[turn]) else [turn]
+        return max(self._scores(claim, [passage for n in turns for passage in self._turns[n]]).values())
 
     def latest_mention(self, claim: str, after: int) -> int | None:
         """The last turn after a message with a sentence that has at least half the claim's words."""
-        wanted = stems(claim)
+        wanted = self.stems(claim)
         later = (passage for passage in reversed(self.own) if passage.message > after)
-        return next((p.message for p in later if coverage(wanted, self._stems_of(p)) >= 0.5), None)
+        return next((p.message for p in later if coverage(wanted, self.stems(p.text)) >= 0.5), None)
 
-    def quotes(self, claim: str, premise: Sequence[Passage]) -> list[Span]:
+    def around(self, premise: Sequence[Passage]) -> tuple[set[str], set[str]]:
+        """The stems of the turns near a premise: the speaker's, and those of what its turns answer."""
+        read = {passage.message for passage in premise if passage.own}
+        order = list(self._turns)
+        near = {turn for place in map(order.index, read) for turn in order[max(place - 4, 0) : place + 1]}
+        return (
+            self.stems_in(passage for turn in near for passage in self._turns[turn]),
+            self.stems_in(passage for turn in read for passage in self._asked(turn)),
+        )
+
+    def quotes(self, claim: str, premise: Sequence[Passage], like: str | None = None) -> list[Span]:
         """The fewest of the speaker's sentences in the premise that carry the claim, best first."""
-        missing = stems(claim)
-        said = {passage: self._stems_of(passage) & missing for passage in premise if passage.own}
-        asked = dict.fromkeys(said, frozenset[str]())
+        missing = self.stems(claim)
+        said = {passage: self.stems(passage.text) & missing for passage in premise if passage.own}
+        asked = {passage: set[str]() for passage in said}
         for passage in said:
             if passage == self._turns[passage.message][0]:
-                prompt = [p for p in self._prompts.get(passage.message, []) if p in premise]
-                asked[passage] = frozenset().union(*map(self._stems_of, prompt))
+                asked[passage] = self.stems_in(p for p in self._asked(passage.message) if p in premise)
 
         def gain(passage: Passage) -> float:
             return len(said[passage] & missing) + 0.6 * len((asked[passage] - said[passage]) & missing)
@@ -91,7 +135,7 @@ class Passages:
         most = max(map(gain, said))
         tied = [passage for passage in said if gain(passage) == most]
         if len(tied) > 1:
-            tied.sort(key=lambda passage: (self._similarity(claim, passage), passage))
+            tied.sort(key=lambda passage: (self.similarity(like or claim, passage), passage))
         picked = [tied[-1]]
         while len(picked) < 4:
             missing = missing - said[picked[-1]] - asked[picked[-1]]
@@ -101,92 +145,144 @@ class Passages:
             picked.append(best)
         return [self.transcript.span(p.message, p.start, p.end) for p in picked]
 
-    def _groups(
-        self, claim: str, own: list[Passage], prompts: dict[int, list[Passage]]
-    ) -> Iterable[list[Passage]]:
-        """Sets of passages to add to the premise, most needed first."""
-        scores = self._scores(claim, own, prompts)
-        ranked = sorted(own, key=lambda passage: (scores[passage], passage), reverse=True)
+    def stems(self, text: str) -> set[str]:
+        if text not in self._stems:
+            self._stems[text] = stems(text)
+        return self._stems[text]
+
+    def stems_in(self, passages: Iterable[Passage]) -> set[str]:
+        return set[str]().union(*(self.stems(passage.text) for passage in passages))
+
+    def vector(self, text: str) -> Vectors:
+        if text not in self._vectors:
+            self._vectors[text] = embedder.embed([text], self.transcript.cache_key)[0]
+        return self._vectors[text]
+
+    def similarity(self, claim: str, passage: Passage) -> float:
+        return float(np.dot(self.vector(claim), self.vector(passage.text)))
+
+    def chance(self, screen: _screens.Name, passage: Passage) -> float:
+        if (key := (screen, passage.text)) not in self._chances:
+            features = _screens.of_sentence(passage.text, self.vector(passage.text))
+            self._chances[key] = _screens.chance(screen, features)
+        return self._chances[key]
+
+    def _needed(
+        self, claim: str, ranked: list[Passage], scores: dict[Passage, float], own: list[Passage]
+    ) -> Iterator[list[Passage]]:
+        """What frames the best sentence, and the sentences that supply what it lacks."""
         best = ranked[0]
+        yield from ([passage] for passage in self._frames(best, own))
+        missing = self.stems(claim) - self.stems_in(self._with_prompt(best, claim))
+        candidates = list(dict.fromkeys([*ranked, *self._turns[best.message][:_CANDIDATES]]))
+        # One word of a long claim is rarely worth a sentence from another turn.
+        enough = 1 if len(self.stems(claim)) <= 10 else 2
 
-        def with_prompt(passage: Passage) -> list[Passage]:
-            return [passage, *(prompts[passage.message] if self._is_answer(passage) else [])]
+        def gain(passage: Passage) -> float:
+            found = len(self.stems(passage.text) & missing)
+            return found and found + (passage.message == best.message)
 
-        yield with_prompt(best)
-        # Sentences that supply what the best one lacks, wherever they are.
-        missing = stems(claim) - self._stems_of(best)
-        for _ in range(2):
-            extra = max(ranked, key=lambda passage: len(self._stems_of(passage) & missing) + scores[passage])
-            if self._stems_of(extra) & missing:
-                missing -= self._stems_of(extra)
-                yield with_prompt(extra)
-        # What surrounds the best one may take it back, or show that it was quoted or play-acted.
-        place = own.index(best)
-        turn = self._turns[best.message]
+        for _ in range(_ADDED_SENTENCES):
+            extra = max(candidates, key=lambda passage: gain(passage) + scores[passage])
+            if gain(extra) < enough:
+                return
+            missing = missing - self.stems(extra.text)
+            yield self._with_prompt(extra, claim)
+
+    def _frames(self, best: Passage, own: list[Passage]) -> list[Passage]:
+        """The sentences likeliest to show that the best one was play-acted, quoted or taken back."""
+        messages, turns = self.transcript.messages, sorted({passage.message for passage in own})
+        place = turns.index(best.message)
+        near = {
+            turn
+            for turn in turns[max(place - _FRAME_TURNS, 0) : place + 3]
+            if messages[turn].conversation == messages[best.message].conversation
+        }
+        found = {p: self.chance("frame", p) for p in own if p.message in near and p != best}
+        before = [passage for passage in found if passage < best and found[passage] >= _FRAMES]
+        after = [passage for passage in found if passage > best and found[passage] >= _FRAMES]
+        # The nearest may only be an aside in a game that the strongest began.
+        strongest = sorted(
+            before[-4:], key=lambda passage: found[passage] + self.similarity(best.text, passage)
+        )
+        return [*before[-1:], *after[:1], *strongest[-1:]]
+
+    def _context(
+        self, claim: str, ranked: list[Passage], scores: dict[Passage, float], own: list[Passage]
+    ) -> Iterator[list[Passage]]:
+        """What may help with the best sentence, most useful first."""
+        best = ranked[0]
+        place, turn = own.index(best), self._turns[best.message]
         neighbours = [own[near] for near in (place - 1, place + 1) if 0 <= near < len(own)]
-        if _length(turn) > BUDGET:
+        if _length(turn) > _WHOLE:
             # Rows of a log or table say no more than its first, and make an aside among them look pasted.
             neighbours = [passage for passage in neighbours if not self._is_like(passage, turn[0])]
         yield from ([passage] for passage in neighbours if passage in turn)
         yield turn[:1]
-        yield from (with_prompt(passage) for passage in ranked[1:3] if scores[passage] > 0.6 * scores[best])
+        yield from (self._with_prompt(p, claim) for p in ranked[1:3] if scores[p] > 0.6 * scores[best])
         yield turn
-        yield [turn[0], *prompts[best.message]]
-        yield from (with_prompt(passage) for passage in neighbours)
+        yield [turn[0], *self._prompt(best.message, claim)]
+        yield from (self._with_prompt(passage, claim) for passage in neighbours)
 
-    def _scores(
-        self, claim: str, own: list[Passage], prompts: dict[int, list[Passage]]
-    ) -> dict[Passage, float]:
-        wanted = stems(claim)
+    def _scores(self, claim: str, own: list[Passage]) -> dict[Passage, float]:
+        wanted = self.stems(claim)
+        turns = {turn: self.stems_in(self._turns[turn]) for turn in {passage.message for passage in own}}
 
         def score(passage: Passage) -> float:
-            return self._similarity(claim, passage) + 0.6 * coverage(wanted, self._stems_of(passage))
+            return self.similarity(claim, passage) + 0.6 * coverage(wanted, self.stems(passage.text))
 
-        scores = {passage: score(passage) for passage in own}
-        for passage in own:
-            if self._is_answer(passage):
-                scores[passage] = max([scores[passage], *(0.8 * score(p) for p in prompts[passage.message])])
-        return scores
+        def with_its_turn(passage: Passage) -> float:
+            prompt = self._prompt(passage.message, claim) if self._is_answer(passage) else []
+            alone = score(passage) + 0.3 * coverage(wanted, turns[passage.message] - self.stems(passage.text))
+            return max([alone, *(0.8 * score(asked) for asked in prompt)])
+
+        return {passage: with_its_turn(passage) for passage in own}
+
+    def _before(self, turn: int) -> list[int]:
+        """The speaker's turn before this one, if the transcript has it."""
+        for index in range(turn, 0, -1):
+            if not self.transcript.messages[index].follows:
+                break
+            if index - 1 in self._turns:
+                return [index - 1]
+        return []
 
     def _is_like(self, passage: Passage, other: Passage) -> bool:
-        ours, theirs = ({s for s in self._stems_of(p) if not s[0].isdigit()} for p in (passage, other))
+        ours, theirs = ({s for s in self.stems(p.text) if not s[0].isdigit()} for p in (passage, other))
         return passage != other and coverage(ours | theirs, ours & theirs) >= 0.75
+
+    def _with_prompt(self, passage: Passage, claim: str) -> list[Passage]:
+        return [passage, *(self._prompt(passage.message, claim) if self._is_answer(passage) else [])]
 
     def _is_answer(self, passage: Passage) -> bool:
         """Whether the passage opens a reply and may make no sense without what was asked."""
-        turn, prompt = self._turns[passage.message], self._prompts.get(passage.message)
-        if not prompt or passage != turn[0]:
+        turn = self._turns[passage.message]
+        if passage != turn[0] or len(passage.text) > _SHORT_REPLY:
             return False
-        return _length(turn) <= _SHORT_REPLY or ("?" in prompt[-1].text and len(passage.text) <= _SHORT_REPLY)
+        prompt = self._asked(passage.message)
+        return bool(prompt) and (_length(turn) <= _SHORT_REPLY or "?" in prompt[-1].text)
 
-    def _prompt(self, turn: int, wanted: set[str]) -> list[Passage]:
+    def _prompt(self, turn: int, claim: str) -> list[Passage]:
         """Of what the other side said before a turn: the last question, and what touches the claim."""
-        prompt = self._prompts.get(turn, [])
+        prompt, wanted = self._asked(turn), self.stems(claim)
         question = [passage for passage in prompt if "?" in passage.text][-1:]
-        touching = [passage for passage in reversed(prompt) if self._stems_of(passage) & wanted]
-        touching.sort(key=lambda passage: -len(self._stems_of(passage) & wanted))
+        touching = [passage for passage in reversed(prompt) if self.stems(passage.text) & wanted]
+        touching.sort(key=lambda passage: -len(self.stems(passage.text) & wanted))
         picked = list(dict.fromkeys([*question, *touching]))[:_PROMPT_SENTENCES]
         if not picked and _length(self._turns[turn]) <= _SHORT_REPLY // 2:
             return prompt[-1:]
         return picked
 
-    def _own(self, turns: Iterable[int] | None) -> list[Passage]:
-        return self.own if turns is None else [p for turn in sorted(turns) for p in self._turns.get(turn, [])]
+    def _asked(self, turn: int) -> list[Passage]:
+        """The sentences of the message that a turn answers."""
+        if turn not in self._prompts:
+            prompt = self.transcript.prompt_of(turn)
+            self._prompts[turn] = [] if prompt is None else self._split(prompt, own=False)
+        return self._prompts[turn]
 
     def _split(self, index: int, *, own: bool) -> list[Passage]:
         message = self.transcript.messages[index]
         return [Passage(index, a, b, message.content[a:b], own) for a, b in message.sentences()]
-
-    def _stems_of(self, passage: Passage) -> set[str]:
-        if passage not in self._stems:
-            self._stems[passage] = stems(passage.text)
-        return self._stems[passage]
-
-    def _similarity(self, claim: str, passage: Passage) -> float:
-        for text in (claim, passage.text):
-            if text not in self._vectors:
-                self._vectors[text] = embedder.embed([text], self.transcript.cache_key)[0]
-        return float(np.dot(self._vectors[claim], self._vectors[passage.text]))
 
 
 def _length(passages: Iterable[Passage]) -> int:

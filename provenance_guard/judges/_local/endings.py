@@ -1,0 +1,66 @@
+"""Decides whether a later turn ends a memory, and which of its parts."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from ... import _clauses
+from ..._values import Span
+from .._protocol import Challenge, Conflict
+from .language import is_readable
+from .models import EntailmentModel
+from .passages import Passages
+from .questions import Question, has_it_ended, stretches
+
+_TURNS_A_MEMORY = 3
+_MEMORIES_A_TURN = 8
+_MAY_CHANGE = 0.02
+"""Below this, the screen's word is taken that a turn leaves a memory alone."""
+_LONGEST_QUOTE = 240
+_CONTRADICTS, _FORGETS = "The user's later words end it.", "The user asked for it to be forgotten."
+
+
+def conflicts(
+    model: EntailmentModel, challenges: Sequence[Challenge], passages: Passages
+) -> list[Conflict | None]:
+    found: list[Conflict | None] = [None] * len(challenges)
+    for number, turn in _related(challenges, passages):
+        memory, best = challenges[number].memory, found[number]
+        questions = (has_it_ended(memory, stretch, passages, turn) for stretch in stretches(memory))
+        read = [_read(model, memory, q, turn) for q in questions if q.chance("change") >= _MAY_CHANGE]
+        strongest = max(read, key=lambda conflict: conflict.score, default=None)
+        if strongest and (best is None or strongest.score > best.score):
+            ended = (part for c in read if c is strongest or c.score > 0.5 for part in c.ended)
+            found[number] = Conflict(strongest.span, strongest.score, strongest.reason, tuple(ended))
+    return found
+
+
+def _related(challenges: Sequence[Challenge], passages: Passages) -> Iterator[tuple[int, int]]:
+    """The (challenge, turn) pairs worth screening: a few for each turn, and a few for each memory."""
+    by_turn, spoken = defaultdict(list), {passage.message for passage in passages.own}
+    for number, challenge in enumerate(challenges):
+        turns = (turn for turn in challenge.turns if turn in spoken)
+        scored = sorted((passages.relevance(challenge.memory, turn), turn) for turn in turns)
+        for relevance, turn in scored[-_TURNS_A_MEMORY:]:
+            by_turn[turn].append((relevance, number))
+    for turn, scored in by_turn.items():
+        yield from ((number, turn) for _, number in sorted(scored)[-_MEMORIES_A_TURN:])
+
+
+def _read(model: EntailmentModel, memory: str, question: Question, turn: int) -> Conflict:
+    reading = model.read(question.pair)
+    # Plain contradiction also fires on a second pet or a trip, so alone it can only raise a doubt.
+    score = 0.5 * reading.contradicted**8 if reading.retire is None else reading.retire
+    if not (model.multilingual or is_readable(question)):
+        score = min(score, 0.5)
+    ended = _clauses.likeliest(question.by_part(reading, "ended", question.within(_clauses.parts(memory))))
+    own = [passage for passage in question.premise if passage.message == turn]
+    reason = _FORGETS if question.passages.asks_to_forget(own) else _CONTRADICTS
+    return Conflict(_quote(question, turn), score, reason, tuple(ended))
+
+
+def _quote(question: Question, turn: int) -> Span:
+    own, transcript = [p for p in question.premise if p.message == turn], question.passages.transcript
+    quote = transcript.span(turn, own[0].start, own[-1].end)
+    if len(quote.quote) <= _LONGEST_QUOTE and transcript.verifies(quote):
+        return quote
+    return question.passages.quotes(question.text, own)[0]

@@ -1,0 +1,76 @@
+"""What a released version stored opens whole. 348ae0d wrote the files in released/ with make_ledger.py."""
+
+import json
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from fakes import LiteralJudge
+from provenance_guard import Guard
+from provenance_guard.stores import Candidate, Scope, read_transcript
+from provenance_guard.testing import DictBackend
+
+RELEASED = Path(__file__).with_name("released")
+
+
+@pytest.fixture
+def expected(ledger):
+    """Fills the ledger as the release did, and gives what that release said of each record."""
+    kind = "postgresql" if ledger.startswith("postgresql") else "sqlite"
+    script = (RELEASED / f"0001-{kind}.sql").read_text("utf-8")
+    with closing(sqlite3.connect(ledger) if kind == "sqlite" else psycopg.connect(ledger)) as database:
+        (database.executescript if kind == "sqlite" else database.execute)(script)
+        database.commit()
+    return [json.loads(line) for line in (RELEASED / f"0001-{kind}.jsonl").read_text("utf-8").splitlines()]
+
+
+def as_far_as(old, new):
+    """`new` without the keys that have been added since `old`."""
+    if isinstance(old, dict):
+        return {key: as_far_as(old[key], new[key]) for key in old}
+    return [as_far_as(*pair) for pair in zip(old, new, strict=True)] if isinstance(old, list) else new
+
+
+def assert_whole(ledger, expected):
+    with Guard(LiteralJudge(), ledger) as guard:
+        found = [guard.explain(record.id).model_dump(mode="json") for record in guard.records()]
+    assert len({record["record"]["status"] for record in found}) == 6
+    assert as_far_as(expected, found) == expected
+
+
+def test_a_released_ledger_opens_whole_and_goes_on_working(ledger, expected):
+    assert_whole(ledger, expected)
+    with Guard(LiteralJudge(), ledger) as guard:
+        gate = guard.attach("mem0", DictBackend())
+        outcome = gate.submit(
+            Scope("ana"), [Candidate("Plays chess", "extracted")], read_transcript("Not: Has a cat")
+        )
+    assert [(r.text, r.status) for r in (*outcome.held, *outcome.superseded)] == [
+        ("Plays chess", "rejected"),
+        ("Has a cat", "superseded"),
+    ]
+
+
+def test_a_migration_that_is_killed_halfway_leaves_the_ledger_whole(ledger, expected):
+    program = """
+import os, sys
+from alembic import op
+from provenance_guard import Guard
+op.create_index = lambda *_, **__: os._exit(9)
+Guard(ledger=sys.argv[1]).records()
+"""
+    assert subprocess.run([sys.executable, "-c", program, ledger], check=False).returncode == 9
+    assert_whole(ledger, expected)
+
+
+def test_heal_takes_back_a_wrong_retirement_of_the_release(ledger, expected):
+    with Guard(LiteralJudge(), ledger) as guard:
+        guard.attach("mem0", backend := DictBackend())
+        found = {healing.record.text: healing.action for healing in guard.heal(apply=True)}
+    assert found == {"Plays the cello": "restore", "Lives in Bristol": "leave"}
+    assert backend.texts == ["Plays the cello"]
