@@ -1,7 +1,6 @@
 """Keeps what users never said out of an assistant's long-term memory."""
 
-from ._background import Background
-from ._errors import (
+from ._base.errors import (
     BacklogError,
     ConfigError,
     GuardError,
@@ -10,11 +9,7 @@ from ._errors import (
     LedgerError,
     NoEvidenceWarning,
 )
-from ._guard import Guard
-from ._intake.recalled import format_memories
-from ._limits import Limits
-from ._policy import Policy
-from ._values import (
+from ._base.values import (
     Erasure,
     Event,
     Explanation,
@@ -29,6 +24,11 @@ from ._values import (
     Usage,
     Verdict,
 )
+from ._decide.policy import Policy
+from ._engine.background import Background
+from ._engine.limits import Limits
+from ._guard import Guard
+from ._intake.recalled import format_memories
 
 __all__ = [
     "Background",

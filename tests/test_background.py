@@ -15,8 +15,9 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from fakes import LiteralJudge
 from mem0_support import ANA, texts, user
-from provenance_guard import Background, BacklogError, Guard, Limits, _limits
-from provenance_guard._pipeline import jobs
+from provenance_guard import Background, BacklogError, Guard, Limits
+from provenance_guard._engine import jobs
+from provenance_guard._ledger import usage
 from provenance_guard.judges import LLMJudge
 from provenance_guard.stores import Candidate, Scope, read_transcript
 from provenance_guard.testing import DictBackend
@@ -154,8 +155,8 @@ def llm_guard(chat, ledger, limits, model="openai/gpt-4o-mini"):
     ],
 )
 def test_beyond_a_limit_records_wait_in_every_process(chat, ledger, monkeypatch, limits, model, cause):
-    moment = _limits.now()
-    monkeypatch.setattr(_limits, "now", lambda: moment)
+    moment = usage.now()
+    monkeypatch.setattr(usage, "now", lambda: moment)
     first, second = (llm_guard(chat, ledger, limits, model) for _ in range(2))
     assert say(first.attach("s", DictBackend()), "Cat").held[0].status == "quarantined"
     (held,) = say(second.attach("s", DictBackend()), "Dog", who="bo").held

@@ -1,19 +1,27 @@
 """One contract for every judge, and one for every store backend."""
 
 import json
-from datetime import UTC, datetime
 
 import pytest
+from langchain_core.embeddings import DeterministicFakeEmbedding
+from langchain_core.vectorstores import InMemoryVectorStore
+from langgraph.store.base import PutOp
+from langgraph.store.memory import InMemoryStore
+from mem0 import MemoryClient
 
-from mem0_support import assistant, user
-from provenance_guard import Record
-from provenance_guard.judges import CascadeJudge, Judge, LLMJudge, LocalJudge
-from provenance_guard.stores import Entry, read_transcript
-from provenance_guard.testing import DictBackend, ScriptedJudge
+from mem0_support import ANA, texts
+from provenance_guard import Guard
+from provenance_guard.judges import CascadeJudge, LLMJudge, LocalJudge
+from provenance_guard.testing import DictBackend, JudgeContract, ScriptedJudge, StoreContract
+from provenance_guard_langchain import GuardedStore
+from provenance_guard_langchain._fields import Reader
+from provenance_guard_langchain._items import field_id
+from provenance_guard_langchain._vector_store import Documents
 from provenance_guard_mem0._backend import Mem0Backend
+from provenance_guard_mem0._hosted.backend import HostedBackend
 from provenance_guard_mem0._views import Views
 
-TRUE, FALSE = "Has a cat named Miso", "Is an airline pilot"
+TRUE, FALSE = JudgeContract.TRUE, JudgeContract.FALSE
 
 
 def scripted_llm(chat):
@@ -31,71 +39,74 @@ def scripted_llm(chat):
     return LLMJudge("openai/scripted-judge", api_base=chat.url, api_key="unused")
 
 
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda _: LocalJudge(),
-        scripted_llm,
-        lambda chat: CascadeJudge(scripted_llm(chat), unsure=(0, 1)),
-        lambda _: ScriptedJudge({FALSE: "fabricated"}),
-    ],
-    ids=["local", "llm", "cascade", "scripted"],
-)
-def test_judge_contract(make, chat):
-    judge, transcript = make(chat), read_transcript([assistant("Hello!"), user("I have a cat called Miso.")])
-    assert isinstance(judge, Judge)
-    assert list(judge.judge([], transcript)) == []
-    false, true = judge.judge([FALSE, TRUE], transcript)
-    assert [(v.claim, v.provenance) for v in (false, true)] == [(FALSE, "generated"), (TRUE, "stated")]
-    assert false.score < true.score
-    assert true.evidence
-    assert all(transcript.verifies(span) for span in true.evidence)
+JUDGES = {
+    "local": lambda _: LocalJudge(),
+    "llm": scripted_llm,
+    "cascade": lambda chat: CascadeJudge(scripted_llm(chat), unsure=(0, 1)),
+    "scripted": lambda _: ScriptedJudge({FALSE: "fabricated"}),
+}
 
 
-def entry(id, text, store_id=None, *, retried=False):
-    record = Record(
-        id=id,
-        store="s",
-        user_id="ana",
-        agent_id=None,
-        run_id=None,
-        text=text,
-        status="active",
-        reason="",
-        verdict=None,
-        origin="trusted",
-        store_id=store_id,
-        overruled_by=None,
-        in_doubt=False,
-        queued=True,
-        created_at=datetime.now(UTC),
-    )
-    return Entry(record, {"metadata": {}, "message": {"role": "user"}}, retried)
+class TestJudges(JudgeContract):
+    @pytest.fixture(autouse=True, params=JUDGES)
+    def each(self, request, chat):
+        self.judge = JUDGES[request.param](chat)
 
 
-@pytest.mark.parametrize("kind", ["dict", "mem0"])
-def test_backend_contract(kind, mem):
-    if kind == "dict":
-        backend = DictBackend()
-        contents = lambda: backend.texts  # noqa: E731
-    else:
+class TestDict(StoreContract):
+    def setup_method(self):
+        self.backend = DictBackend()
+
+    def texts(self):
+        return self.backend.texts
+
+
+class TestMem0(StoreContract):
+    @pytest.fixture(autouse=True)
+    def each(self, mem):
         bare = mem.bare()
-        backend, contents = Mem0Backend(Views(bare.memory)), bare.stored
+        self.backend, self.texts = Mem0Backend(Views(bare.memory)), bare.stored
 
-    first = backend.write(entry("1", "Has a cat"))
-    assert first.changed
-    assert backend.write(entry("1", "Has a cat", retried=True)).store_id == first.store_id
-    assert not backend.write(entry("1", "Has a cat", first.store_id)).changed
-    assert contents() == ["Has a cat"]
+    def payload(self, text):
+        return {"metadata": {}, "message": {"role": "user"}}
 
-    assert backend.write(entry("2", "Has two cats", first.store_id)).store_id == first.store_id
-    backend.remove(entry("1", "Has a cat", first.store_id, retried=True))
-    assert contents() == ["Has two cats"]
-    for _ in range(2):
-        backend.remove(entry("2", "Has two cats", first.store_id, retried=True))
-    assert contents() == []
 
-    written = backend.write(entry("3", "Has a dog"))
-    for _ in range(2):
-        backend.erase("ana", [written.store_id])
-    assert contents() == []
+class TestHostedMem0(StoreContract):
+    @pytest.fixture(autouse=True)
+    def each(self, hosted):
+        self.client = MemoryClient(api_key="unused", host=hosted.host)
+        self.backend = HostedBackend(self.client)
+
+    def texts(self):
+        return texts(self.client.get_all(filters=ANA))
+
+    def payload(self, text):
+        return ANA
+
+
+class TestLangGraph(StoreContract):
+    place = ("memories", "ana")
+
+    def setup_method(self):
+        self.store = GuardedStore(InMemoryStore(), Guard(ScriptedJudge(), "sqlite://"))
+        self.backend = self.store._items
+        self.address = field_id(self.place, "k", *Reader(()).fields({"content": "x"}).values())
+
+    def texts(self):
+        return [item.value["content"] for item in self.store.search(self.place)]
+
+    def payload(self, text):
+        value = {"content": text}
+        return self.backend.payloads(PutOp(self.place, "k", value), Reader(()).fields(value).values())[0]
+
+
+class TestVectorStore(StoreContract):
+    def setup_method(self):
+        self.store = InMemoryVectorStore(DeterministicFakeEmbedding(size=8))
+        self.backend = Documents(self.store, lambda: None)
+
+    def texts(self):
+        return [document["text"] for document in self.store.store.values()]
+
+    def payload(self, text):
+        return {"metadata": ANA}

@@ -10,7 +10,7 @@ from langgraph.store.memory import InMemoryStore
 from fakes import ClauseJudge
 from mem0_support import texts, user
 from provenance_guard import Guard, Policy
-from provenance_guard._clauses import cut, parts
+from provenance_guard._text.clauses import cut, parts
 from provenance_guard_langchain import GuardedStore
 
 WHOLE, REST = "User keeps bees and plays chess", "User keeps bees"

@@ -16,6 +16,7 @@ import sqlalchemy
 from fakes import LiteralJudge
 from postgres_server import PASSWORD
 from provenance_guard import Guard, LedgerError
+from provenance_guard._guard import engine_of
 from provenance_guard._ledger import sqlite
 from provenance_guard.stores import Candidate, Scope, read_transcript
 from provenance_guard.testing import DictBackend
@@ -55,7 +56,7 @@ def test_a_locked_ledger(tmp_path, monkeypatch):
 
 def test_a_full_ledger(tmp_path):
     guard = Guard(LiteralJudge(), tmp_path / "db")
-    gate, engine = guard.attach("s", backend := DictBackend()), guard._services.database._dialect.engine
+    gate, engine = guard.attach("s", backend := DictBackend()), engine_of(guard).ledger._dialect.engine
     sqlalchemy.event.listen(
         engine, "checkout", lambda connection, *_: connection.execute("PRAGMA max_page_count=1")
     )

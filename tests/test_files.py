@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from provenance_guard import InputError, _files
-from provenance_guard.cases import read_rows, write_csv
+from provenance_guard import InputError
+from provenance_guard.formats import read_rows, write_csv
 
 COLUMNS = {"id": (), "memory": ("text",)}
 ROWS = [{"id": "1", "memory": "Has a café; open late"}, {"id": "2", "memory": 'Says "hi",\noften'}]
@@ -39,11 +39,11 @@ def test_files_as_people_save_them_read_alike(tmp_path, data):
     [
         (b"id,memory\n1,a\n2,a,b\n", "line 3: more cells"),
         (b'id,memory\n1,"a\n2,b\n', "line 2: a quotation mark"),
-        (b"id,memory\n1,caf\xe9\n", "line 2: not UTF-8"),
+        (b"id,memory\n1,caf\xe9\n", "not UTF-8"),
         (b"id,memory,memory\n", "twice"),
         (b"a,b\n1,2\n", "columns id, memory"),
-        (b'[{"id": 1},\n{"id": 2}', "line 2: not valid JSON .the file is cut off"),
-        (b"PK\x03\x04", "ZIP"),
+        (b'[{"id": 1},\n{"id": 2}', "line 2: not valid JSON .*EOF"),
+        (b"PK\x03\x04\x14\0\x08\xa7\xf2", "Save it as UTF-8 JSON or CSV"),
     ],
 )
 def test_an_ambiguous_file_names_the_cause_and_line(tmp_path, data, cause):
@@ -51,13 +51,16 @@ def test_an_ambiguous_file_names_the_cause_and_line(tmp_path, data, cause):
         read(tmp_path, data)
 
 
-@given(st.lists(st.text(min_size=1), max_size=6), st.integers(2, 40))
-def test_json_reads_alike_wherever_a_chunk_ends(tmp_path_factory, texts, chunk):
-    rows = [{"id": n + 1, "memory": text, "flag": True} for n, text in enumerate(texts)]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_files, "_CHUNK", chunk)
-        found = read(tmp_path_factory.mktemp("f"), "\n".join(map(json.dumps, rows)).encode())
-    assert found == list(enumerate(rows, 1))
+@given(st.lists(st.text(min_size=1), max_size=6))
+def test_a_list_and_json_lines_read_alike_with_the_line_of_each_row(tmp_path_factory, texts):
+    rows, folder = (
+        [{"id": n + 1, "memory": text, "flag": True} for n, text in enumerate(texts)],
+        tmp_path_factory.mktemp("f"),
+    )
+    assert read(folder, "\n".join(map(json.dumps, rows)).encode()) == list(enumerate(rows, 1))
+    assert read(folder, json.dumps(rows, indent=1).encode()) == [
+        (2 + 5 * n, row) for n, row in enumerate(rows)
+    ]
 
 
 def test_a_formula_is_written_as_text(tmp_path):

@@ -201,7 +201,7 @@ def test_a_failed_embedding_is_pending_and_retried(mem, caplog):
 def test_a_crash_between_the_store_and_the_ledger_leaves_no_copy(sync_mem, monkeypatch):
     memory = sync_mem.guarded(ScriptedJudge())
     with monkeypatch.context() as patch:
-        patch.setattr("provenance_guard._pipeline.sync.AliasRow", lambda **_: sys.exit("killed"))
+        patch.setattr("provenance_guard._ledger.records.Records.written", lambda *_: sys.exit("killed"))
         with pytest.raises(SystemExit):
             memory.add([user(CAT)], infer=False, **ANA)
     assert memory.guard.records("ana")[0].queued

@@ -15,7 +15,7 @@ from werkzeug.serving import make_server
 from fakes import LiteralJudge
 from mem0_support import user
 from provenance_guard import Guard, Policy
-from provenance_guard._review import queries
+from provenance_guard._ledger import pages
 from provenance_guard._review.app import make_app
 from provenance_guard.judges import Conflict
 from provenance_guard.testing import ScriptedJudge
@@ -119,7 +119,7 @@ def test_hostile_text_stays_text_and_is_found_and_paged(site, page, memory, monk
 
     page.goto(f"{site}/memories?q=%25")
     expect(page.locator(".text")).to_have_text([HOSTILE])
-    monkeypatch.setattr(queries, "PAGE", 4)
+    monkeypatch.setattr(pages, "PAGE", 4)
     page.goto(f"{site}/memories")
     page.get_by_role("link", name="Older").click()
     expect(page.locator(".text")).to_have_text(["Dog", "Oslo", "Cat"])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from provenance_guard._sentences import Range
+from provenance_guard._text.sentences import Range
 from provenance_guard.judges import Message
 
 DATA = Path(__file__).parent / "data"

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from chats import Chat
-from provenance_guard._clauses import parts
-from provenance_guard._words import coverage, stems
+from provenance_guard._text.clauses import parts
+from provenance_guard._text.words import coverage, stems
 
 _REPORTED_USERS = 10
 _EXCHANGES = 8

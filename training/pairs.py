@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from chats import DATA, REVISION, SOME_DAY, Chat, Claim
-from provenance_guard._clauses import VERB
-from provenance_guard._embedder import embedder
-from provenance_guard._sentences import Range
+from provenance_guard._models.embedder import embedder
+from provenance_guard._text.clauses import VERB
+from provenance_guard._text.sentences import Range
 from provenance_guard.judges import Message, Transcript
 from provenance_guard.judges._local.passages import Passages
 from provenance_guard.judges._local.questions import Question, has_it_ended, is_it_supported, stretches

@@ -15,7 +15,7 @@ from corpora import read_corpora
 from fitting import Row, fit, row_of
 from network import Network
 from pairs import Example, Variation, examples_of
-from provenance_guard._hub import fetch
+from provenance_guard._models.hub import fetch
 from provenance_guard.judges._local.models import ADAPTER, DEFAULT_MODEL, DEFAULT_REVISION, MODEL_FILES
 
 FROM_BASE = {"": 4.0, "real/": 4.0, "memprobe": 1.0, "memora": 1.0}, 1e-3

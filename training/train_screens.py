@@ -15,9 +15,9 @@ from scipy.special import expit
 from chats import REVISION, Chat, read_chats
 from corpora import read_corpora
 from pairs import CACHE_KEY, Variation, examples_of
-from provenance_guard import _screens
-from provenance_guard._embedder import embedder
-from provenance_guard._screens import Features
+from provenance_guard._models import screens
+from provenance_guard._models.embedder import embedder
+from provenance_guard._models.screens import Features
 
 Row = tuple[Features, bool, int]
 """Features, the answer, and the number of the chat."""
@@ -32,7 +32,7 @@ def matrix(rows: Sequence[Row]) -> sparse.csr_matrix:
     buckets = [features.buckets() for features, _, _ in rows]
     starts = np.cumsum([0, *map(len, buckets)])
     words = sparse.csr_matrix(
-        (np.ones(starts[-1]), np.concatenate(buckets), starts), (len(rows), _screens.BUCKETS)
+        (np.ones(starts[-1]), np.concatenate(buckets), starts), (len(rows), screens.BUCKETS)
     )
     return sparse.hstack([words, VECTOR_SCALE * np.array([row[0].vector for row in rows])], "csr")
 
@@ -44,11 +44,11 @@ def fit(inputs: sparse.csr_matrix, answers: NDArray[np.bool_]) -> NDArray[np.flo
         return total, inputs.T @ (expit(odds) - answers) + 2 * PENALTY * weights
 
     return np.asarray(
-        minimize(loss, np.zeros(_screens.SIZE), jac=True, method="L-BFGS-B", options={"maxiter": 120}).x
+        minimize(loss, np.zeros(screens.SIZE), jac=True, method="L-BFGS-B", options={"maxiter": 120}).x
     )
 
 
-def train(name: _screens.Name, rows: Sequence[Row]) -> None:
+def train(name: screens.Name, rows: Sequence[Row]) -> None:
     inputs, answers = matrix(rows), np.array([row[1] for row in rows])
     apart = np.array([row[2] % 5 == 0 for row in rows])
     chances = expit(inputs[apart] @ fit(inputs[~apart], answers[~apart]))
@@ -56,12 +56,12 @@ def train(name: _screens.Name, rows: Sequence[Row]) -> None:
         passed = (f"{t}: {(chances[answers[apart] == side] >= t).mean():.1%}" for t in THRESHOLDS)
         print(f"{name}, {(answers[apart] == side).sum()} {side}, passed at", ", ".join(passed), flush=True)
     weights = fit(inputs, answers)
-    weights[_screens.BUCKETS :] *= VECTOR_SCALE
-    save_file(load_file(_screens.WEIGHTS) | {name: weights.astype(np.float16)}, _screens.WEIGHTS)
-    _screens._weights.cache_clear()
+    weights[screens.BUCKETS :] *= VECTOR_SCALE
+    save_file(load_file(screens.WEIGHTS) | {name: weights.astype(np.float16)}, screens.WEIGHTS)
+    screens._weights.cache_clear()
 
 
-def sentence_rows(chats: Sequence[Chat], name: _screens.Name) -> Iterator[Row]:
+def sentence_rows(chats: Sequence[Chat], name: screens.Name) -> Iterator[Row]:
     seen = set()
     for number, chat in enumerate(chats):
         turns = [message for message in chat.messages if message.role == "user"]
@@ -77,7 +77,7 @@ def sentence_rows(chats: Sequence[Chat], name: _screens.Name) -> Iterator[Row]:
                 )
                 if text not in seen and (chat.source.startswith("real/") or number % 3 == 0):
                     seen.add(text)
-                    features = _screens.of_sentence(text, embedder.embed([text], CACHE_KEY)[0])
+                    features = screens.of_sentence(text, embedder.embed([text], CACHE_KEY)[0])
                     yield features, framing if name == "frame" else forgets, number
 
 

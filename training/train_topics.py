@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from provenance_guard._embedder import embedder
-from provenance_guard._topics import TOPICS, WEIGHTS
+from provenance_guard._base.values import TOPICS
+from provenance_guard._models.embedder import embedder
+from provenance_guard._models.topics import WEIGHTS
 
 CLASSES = (*TOPICS, "none")
 PENALTY = 0.02

@@ -4,7 +4,7 @@ import importlib.util
 import os
 import tempfile
 
-from provenance_guard.terminal import new_app, note, run
+from provenance_guard.formats.terminal import new_app, note, run
 
 
 def main() -> None:

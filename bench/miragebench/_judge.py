@@ -5,9 +5,9 @@ from typing import Annotated, Any
 import typer
 
 from provenance_guard import Guard, InputError, JudgeError
-from provenance_guard.cases import Case, RevisionCase, read_cases, read_rows
+from provenance_guard.formats import Case, RevisionCase, read_cases, read_rows
+from provenance_guard.formats.terminal import Json, JudgeName, safe, show, show_json, table, tracked
 from provenance_guard.judges import CascadeJudge
-from provenance_guard.terminal import Json, JudgeName, safe, show, show_json, table, tracked
 
 from ._judge_scores import APART, Judged, conflict_score, score_claims, score_kinds, score_revision
 from ._overlap import WordOverlapJudge

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from provenance_guard import Guard, InputError, Label, Verdict
-from provenance_guard.cases import Case, RevisionCase
+from provenance_guard.formats import Case, RevisionCase
 from provenance_guard.judges import Challenge, Reviser
 from provenance_guard.stores import read_transcript
 

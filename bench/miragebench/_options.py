@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from provenance_guard.terminal import safe, show, show_json, table
+from provenance_guard.formats.terminal import safe, show, show_json, table
 
 from ._run_folder import digest
 

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from pydantic_core import to_jsonable_python
 
 from provenance_guard import InputError
-from provenance_guard.terminal import progress
+from provenance_guard.formats.terminal import progress
 
 FORMAT = 1
 

@@ -3,7 +3,6 @@
 import asyncio
 import threading
 import uuid
-from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -12,6 +11,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any, Literal, Self, TypeVar
 
+from cachetools import LRUCache
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import ensure_config
 
@@ -126,23 +126,13 @@ class Write:
     writer: str | None
     origin: Literal["trusted", "written"]
 
-    def submit(self, candidates: Sequence[Candidate], store: Callable[[list[Record]], None]) -> Outcome:
-        """Judges the candidates and has `store` write the accepted ones, all at once."""
-        failures: list[Exception] = []
-
-        def attempt(records: list[Record]) -> None:
-            try:
-                store(records)
-            except Exception as error:
-                # Raised only once the ledger has tried each record and noted why it is not stored.
-                failures.append(error)
-
-        outcome = self.gate.submit(self.scope, candidates, writer=self.writer, before_write=attempt)
+    @contextmanager
+    def judged(self, candidates: Sequence[Candidate]) -> Iterator[list[Record]]:
+        """Gives each candidate's record, for the block to write the accepted ones all at once."""
+        with self.gate.writing(self.scope, candidates, writer=self.writer) as writing:
+            yield writing.records
         if self.evidence:
-            self.evidence._note(outcome)
-        if failures:
-            raise failures[0]
-        return outcome
+            self.evidence._note(writing.outcome)
 
 
 class Guarded:
@@ -152,7 +142,7 @@ class Guarded:
         self.guard, self.name = guard or Guard(), name
         self._current: ContextVar[Evidence | None] = ContextVar("evidence", default=None)
         self._trusted: ContextVar[bool] = ContextVar("trusted", default=False)
-        self._threads: OrderedDict[str, Evidence] = OrderedDict()
+        self._threads = LRUCache[str, Evidence](_THREADS_REMEMBERED)
         self._threads_lock = threading.Lock()
         self._gate = self.guard.attach(name, backend, author=author, evidence_hint=_HINT)
 
@@ -200,10 +190,7 @@ class Guarded:
         if evidence._user is None and thread is not None:
             # With no user to file it under, it waits here for a background write on the same thread.
             with self._threads_lock:
-                self._threads.pop(str(thread), None)
                 self._threads[str(thread)] = evidence
-                if len(self._threads) > _THREADS_REMEMBERED:
-                    self._threads.popitem(last=False)
         return evidence
 
     def _forget_threads(self) -> None:
@@ -244,9 +231,10 @@ class Guarded:
     def _from_thread(self, user: str) -> Evidence | None:
         """A run that knows its user has recorded its turns, so what waits under its thread is another's."""
         thread = configurable().get("thread_id")
-        evidence = (
-            self._threads.get(str(thread)) if thread is not None and configured_user() is None else None
-        )
+        with self._threads_lock:
+            evidence = (
+                self._threads.get(str(thread)) if thread is not None and configured_user() is None else None
+            )
         if evidence:
             evidence._user = evidence._user or min(evidence._recorded, default=user)
         return evidence

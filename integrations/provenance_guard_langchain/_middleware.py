@@ -11,7 +11,6 @@ from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 
 from provenance_guard import ConfigError, NoEvidenceWarning
-from provenance_guard.stores import WAITING
 
 from ._evidence import Evidence, Guarded, in_thread, read_state
 
@@ -101,7 +100,7 @@ class ProvenanceMiddleware(AgentMiddleware[Any, Any]):
 def _corrected(result: ToolResult, evidence: Evidence) -> ToolResult:
     """A memory tool cannot tell that its write was held, and reports success."""
     # What only waits for the background is as good as saved.
-    held = [record for record in evidence.held if record["reason"] != WAITING]
+    held = [] if evidence._source._gate.in_background else evidence.held
     if not held:
         return result
     if isinstance(result, Command):

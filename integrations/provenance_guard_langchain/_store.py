@@ -140,19 +140,6 @@ class GuardedStore(Guarded, BaseStore):
             for place, field in fields.items()
             if not field.same_as(before.get(place)) or field_id(op.namespace, op.key, field) in waiting
         ]
-        stored: Mapping[str, Any] | None = None
-
-        def store(records: list[Record]) -> None:
-            nonlocal stored
-            held = {f.place: f for f, r in zip(changed, records, strict=True) if r.status != Status.ACTIVE}
-            landed = [field for place, field in fields.items() if place not in held]
-            merged = without_held(value, old, held.values(), landed) if held else value
-            kept = self._reader.fields(merged).values()
-            textless = any(f.is_main for f in held.values()) and not any(f.is_main for f in kept)
-            if not held or (landed and not textless):
-                self._items.run(op._replace(value=merged))
-                stored = merged
-
         candidates = [
             Candidate(
                 self._reader.claim(field),
@@ -163,8 +150,16 @@ class GuardedStore(Guarded, BaseStore):
             )
             for field, payload in zip(changed, self._items.payloads(op, changed), strict=True)
         ]
-        write.submit(candidates, store)
-        return stored
+        with write.judged(candidates) as records:
+            held = {f.place: f for f, r in zip(changed, records, strict=True) if r.status != Status.ACTIVE}
+            landed = [field for place, field in fields.items() if place not in held]
+            merged = without_held(value, old, held.values(), landed) if held else value
+            kept = self._reader.fields(merged).values()
+            textless = any(f.is_main for f in held.values()) and not any(f.is_main for f in kept)
+            if held and (textless or not landed):
+                return None
+            self._items.run(op._replace(value=merged))
+            return merged
 
     def _close_dropped(self, op: PutOp, stored: Mapping[str, Any], write: Write) -> None:
         # A field that was only waiting may have been accepted in the background by now.

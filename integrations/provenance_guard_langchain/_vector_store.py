@@ -111,21 +111,16 @@ class GuardedVectorStore(Guarded, VectorStore):
     def _add(
         self, user: str, documents: Sequence[Document], options: dict[str, Any]
     ) -> dict[str | None, str]:
-        write, stored = self._write_for(user), dict[str | None, str]()
-
-        def store(records: list[Record]) -> None:
-            accepted = {r.id: d for r, d in zip(records, documents, strict=True) if r.status == Status.ACTIVE}
-            if self._gate.in_background:
-                stored.update({document.id: str(document.id) for document in documents})
-            added = self._documents.add(accepted, options)
-            stored.update(zip((document.id for document in accepted.values()), added, strict=True))
-
+        write = self._write_for(user)
         candidates = [
             Candidate(d.page_content, write.origin, {"metadata": d.metadata, "options": options}, d.id)
             for d in documents
         ]
-        write.submit(candidates, store)
-        return stored
+        with write.judged(candidates) as records:
+            accepted = {r.id: d for r, d in zip(records, documents, strict=True) if r.status == Status.ACTIVE}
+            waiting = {document.id: str(document.id) for document in documents if self._gate.in_background}
+            added = self._documents.add(accepted, options)
+            return waiting | dict(zip((document.id for document in accepted.values()), added, strict=True))
 
 
 class Documents:

@@ -37,7 +37,7 @@ def existing_memories(memory: Any) -> Iterator[Existing]:
                     payload.get("expiration_date"),
                     payload["metadata"] | {"created_at": None},
                 ]
-                scope = Scope(*(stored.get(name) for name in _IDS))
+                scope = Scope(**{name: stored[name] for name in _IDS if name in stored})
                 yield Existing(scope, str(row.id), stored["data"], {**payload, "original": stored})
 
 

@@ -1,6 +1,6 @@
 """The `provenance-guard` command."""
 
-from ..terminal import new_app, run
+from ..formats.terminal import new_app, run
 from . import audit, check, demo, privacy, records, review, worker
 
 app = new_app("Keeps what users never said out of an assistant's long-term memory.")

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
-from .._errors import GuardError, InputError
+from .._base.errors import GuardError, InputError
 from .._guard import Guard
 from ..audit import Applied, Audit
 from ..audit import undo as undo_audit
-from ..terminal import Json, note, progress, safe, show, show_json, table
+from ..formats.terminal import Json, note, progress, safe, show, show_json, table
 from .opening import Ledger, load_app
 
 

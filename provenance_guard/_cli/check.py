@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from .._errors import JudgeError
+from .._base.errors import JudgeError
 from .._guard import Guard
-from ..cases import Case, read_cases
+from ..formats import Case, read_cases
+from ..formats.terminal import Json, JudgeName, note, show, show_json, table, tracked
 from ..judges import CascadeJudge
-from ..terminal import Json, JudgeName, note, show, show_json, table, tracked
 from . import render
 
 _FAILURES_IN_A_ROW = 3

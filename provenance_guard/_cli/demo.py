@@ -11,9 +11,9 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from .._errors import JudgeError
-from .._values import Status
-from ..terminal import Json, note, safe, show, show_json, table
+from .._base.errors import JudgeError
+from .._base.values import Status
+from ..formats.terminal import Json, note, safe, show, show_json, table
 from . import render
 
 

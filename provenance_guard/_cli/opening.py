@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
-from .._errors import ConfigError, InputError, describe
+from .._base.errors import ConfigError, InputError, describe
 from .._guard import Guard
-from .._ledger.database import ledger_url
-from ..terminal import note
+from .._ledger import ledger_url
+from ..formats.terminal import note
 
 Ledger = Annotated[
     str | None,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ..terminal import Json, note, safe, show, show_json
+from ..formats.terminal import Json, note, safe, show, show_json
 from .opening import App, Ledger, open_guard
 from .records import show_records
 

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from .._errors import GuardError
-from .._values import Record, Status
-from ..terminal import Json, JudgeName, note, show, show_json
+from .._base.errors import GuardError
+from .._base.values import Record, Status
+from ..formats.terminal import Json, JudgeName, note, show, show_json
 from . import render
 from .opening import App, Ledger, open_guard
 

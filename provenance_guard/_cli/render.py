@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from rich.console import RenderableType
 from rich.text import Text
 
-from .._highlight import pieces
-from .._values import Explanation, Finding, Healing, Record, Span, Status, Turn, Verdict
-from ..terminal import safe, table
+from .._base.values import Explanation, Finding, Healing, Record, Span, Status, Turn, Verdict
+from .._text.highlight import pieces
+from ..formats.terminal import safe, table
 
 _COLOURS = {
     "stated": "green",

@@ -9,9 +9,10 @@ from typing import Annotated
 
 import typer
 
-from .._errors import ConfigError, GuardError
-from .._review.decisions import cases
-from ..terminal import note, show_line
+from .._base.errors import ConfigError, GuardError
+from .._guard import engine_of
+from .._manage.decisions import cases
+from ..formats.terminal import note, show_line
 from .opening import App, Ledger, open_guard
 from .records import By, login
 
@@ -29,7 +30,7 @@ def review(
     guard = open_guard(ledger, app)
     if export_cases:
         with export_cases.open("w", encoding="utf-8") as file:
-            written = sum(bool(file.write(json.dumps(case) + "\n")) for case in cases(guard))
+            written = sum(bool(file.write(json.dumps(case) + "\n")) for case in cases(engine_of(guard)))
         note(f"Wrote {written} cases. Score a judge on them with: miragebench judge --cases {export_cases}")
         return
     if not all(map(importlib.util.find_spec, ("flask", "waitress"))):

@@ -9,9 +9,10 @@ from typing import Annotated
 
 import typer
 
-from .._background import Due, Runner
-from .._errors import ConfigError, GuardError
-from ..terminal import note
+from .._base.errors import ConfigError, GuardError
+from .._engine.background import Due, Runner
+from .._guard import engine_of
+from ..formats.terminal import note
 from .opening import guard_of, load_app
 
 
@@ -29,18 +30,18 @@ def worker(
     guard = guard_of(wrapper, app)
     guard.close()  # stops its own threads, if it has any
     logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
-    services, stores = guard._services, list(guard._backends)
-    due = Due(services, guard._backends)
-    if services.database.is_postgres and importlib.util.find_spec("procrastinate") is None:
+    engine = engine_of(guard)
+    stores, due = list(engine.backends), Due(engine)
+    if engine.ledger.is_postgres and importlib.util.find_spec("procrastinate") is None:
         raise ConfigError("Workers on PostgreSQL need Procrastinate. Install the [workers] extra.")
     note(f"Serving {', '.join(stores)} with {threads} threads.")
-    if services.database.is_postgres:
-        from .._worker import Worker
+    if engine.ledger.is_postgres:
+        from .._engine.worker import Worker
 
         # Its records name each job's user, and its tracebacks are of outages that the worker reports itself.
         for name in ("procrastinate", "psycopg.pool"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
-        asyncio.run(Worker(services, due, stores, threads, takeover).run())
+        asyncio.run(Worker(engine, due, threads, takeover).run())
         return
     runner, stop = Runner(due, threads), threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):

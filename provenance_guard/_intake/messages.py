@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time
 
 from dateutil import parser as date_parser
 
-from .._errors import InputError
+from .._base.errors import InputError
 from .recalled import recalled_ranges
 from .transcript import Message, Role, Transcript
 

@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from .._sentences import Range
+from .._text.sentences import Range
 
 _BLOCK = "recalled_memories"
 _NOTES = {

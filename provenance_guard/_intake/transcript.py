@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Literal
 
-from .._sentences import Range, sentences, trimmed
-from .._values import Span, Speaker
+from .._base.values import Span, Speaker
+from .._text.sentences import Range, sentences, trimmed
 
 Role = Literal["user", "assistant", "system", "tool"]
 

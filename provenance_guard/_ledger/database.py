@@ -14,7 +14,13 @@ from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlmodel import Session
 
-from .._errors import ConfigError, LedgerError
+from .._base.errors import ConfigError, LedgerError
+from .._base.scope import Scope
+from .book import Book
+from .catalog import Catalog
+from .pages import Pages
+from .search import VectorCache
+from .usage import Spending
 
 HEAD = "0002"
 VERSION_TABLE = "guard_schema"
@@ -70,10 +76,11 @@ def ledger_url(ledger: str | os.PathLike[str] | None) -> URL:
     )
 
 
-class Database:
+class Ledger:
     def __init__(self, url: URL) -> None:
         from . import postgres, sqlite
 
+        self.vectors = VectorCache()
         self.url, self.is_postgres = url, url.get_backend_name() == "postgresql"
         self._dialect: Dialect = postgres.Postgres(url) if self.is_postgres else sqlite.SQLite(url)
         place = self._dialect.engine.url
@@ -87,16 +94,30 @@ class Database:
             self._migrate()
 
     @contextmanager
-    def session(self) -> Iterator[Session]:
-        """Commits at the end. Commit before slow work too: until then, a write holds all of SQLite."""
-        with self._clear_errors(), _CheckedSession(self._dialect) as session:
-            yield session
-            session.commit()
+    def book(self, person: Scope, horizon: int | None = None) -> Iterator[Book]:
+        """Each of these four commits at the end."""
+        with self._session() as session:
+            yield Book(session, person, horizon, self.vectors)
 
     @contextmanager
-    def locked(self, store: str, owner: str, kind: LockKind = "work", *, wait: bool = True) -> Iterator[bool]:
+    def catalog(self) -> Iterator[Catalog]:
+        with self._session() as session:
+            yield Catalog(session)
+
+    @contextmanager
+    def pages(self) -> Iterator[Pages]:
+        with self._session() as session:
+            yield Pages(session)
+
+    @contextmanager
+    def spending(self) -> Iterator[Spending]:
+        with self._session() as session:
+            yield Spending(session)
+
+    @contextmanager
+    def locked(self, person: Scope, kind: LockKind = "work", *, wait: bool = True) -> Iterator[bool]:
         """Excludes other threads and processes, and is re-entrant. Yields whether it got the lock."""
-        with self._clear_errors(), self._dialect.locked(kind, f"{store}\n{owner}", wait) as got:
+        with self._clear_errors(), self._dialect.locked(kind, person.key, wait) as got:
             yield got
 
     def check_locks(self) -> None:
@@ -108,6 +129,12 @@ class Database:
 
     def close(self) -> None:
         self._dialect.engine.dispose()
+
+    @contextmanager
+    def _session(self) -> Iterator[Session]:
+        with self._clear_errors(), _CheckedSession(self._dialect) as session:
+            yield session
+            session.commit()
 
     def _migrate(self) -> None:
         with self._dialect.engine.connect() as connection:

@@ -11,7 +11,7 @@ import sqlalchemy
 from sqlalchemy import URL, Connection
 from sqlalchemy.exc import SQLAlchemyError
 
-from .._errors import ConfigError, LedgerError
+from .._base.errors import ConfigError, LedgerError
 
 _LOCK_HOLDERS = 12
 """Threads of a process that may work at once, and that may take writes in. Each needs a few connections."""
@@ -87,6 +87,20 @@ class Postgres:
                 raise
             finally:
                 self._thread.connection = None
+
+
+def create_schema(conninfo: str, name: str, script: str) -> None:
+    """Runs the script in a schema of that name, unless that has tables already."""
+    import psycopg
+
+    try:
+        with psycopg.connect(conninfo) as connection:
+            connection.execute(f"SELECT pg_advisory_xact_lock({lock_number(name)})")
+            if not connection.execute("SELECT 1 FROM pg_tables WHERE schemaname = %s", [name]).fetchone():
+                connection.execute(f"CREATE SCHEMA IF NOT EXISTS {name}; SET LOCAL search_path = {name}")
+                connection.execute(script.encode())
+    except psycopg.Error as error:
+        raise LedgerError(f"Cannot create the schema {name}: {str(error).splitlines()[0]}") from None
 
 
 def lock_number(name: str) -> int:

@@ -1,178 +1,321 @@
-"""Changes to records, each with its event, and the public views of them."""
+"""One person's records: finding them, and changing them, each change with its event."""
 
-import hashlib
-import re
-from collections.abc import Sequence
-from datetime import timedelta
+import uuid
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from sqlmodel import Session, col, delete, select
+from pydantic_core import to_jsonable_python
+from sqlmodel import Session, col, select, update
 
-from .._errors import InputError
-from .._values import Event, Explanation, Record, Span, Status, Turn, Verdict
-from .tables import AliasRow, Closure, EventRow, RecordRow, TurnRow, VerdictRow
+from .._base.backend import Candidate
+from .._base.reasons import Reason, Why
+from .._base.scope import Scope
+from .._base.values import CLOSED, Closure, Record, Said, Span, Status, Verdict
+from .._decide.plan import Admit, Confirm, Wait
+from . import views
+from .tables import AliasRow, EventRow, RecordRow, VerdictRow, chunks, is_set, now, of_person, text_digest
+from .turns import Turns
 
 GUARD = "guard"
-CLOSED = (Status.SUPERSEDED, Status.REJECTED, Status.DELETED)
-HELD = (Status.QUARANTINED, Status.PENDING)
+AUTOMATIC_ATTEMPTS = 3
+"""After so many failures a record waits for `retry`, so that it does not slow every later write."""
 
-_CLOSES_AS = {
-    Closure.TURN: Status.SUPERSEDED,
-    Closure.OVERWRITE: Status.SUPERSEDED,
-    Closure.REJECTION: Status.REJECTED,
-    Closure.DELETION: Status.DELETED,
-}
-_SHORTEST_PREFIX = 6
+_CLOSES_AS = {Closure.REJECTION: Status.REJECTED, Closure.DELETION: Status.DELETED}
+_UNJUDGED = {"trusted": Why.TRUSTED, "procedural": Why.PROCEDURAL}
 
 
-def text_digest(text: str) -> str:
-    """Equal for texts that differ only in case, spacing, a final stop or a leading "User"."""
-    plain = re.sub(r"^(?:the )?user ", "", " ".join(text.casefold().split()).rstrip(".!"))
-    return hashlib.sha256(plain.encode()).hexdigest()[:32]
+class Records:
+    def __init__(self, session: Session, person: Scope, turns: Turns) -> None:
+        self._session, self._person, self._turns = session, person, turns
 
+    # Finding. Lists are oldest first.
 
-def note(
-    session: Session,
-    row: RecordRow,
-    kind: str,
-    reason: str,
-    *,
-    actor: str = GUARD,
-    evidence: Sequence[Span] = (),
-) -> None:
-    spans = [span.model_dump() for span in evidence]
-    session.add(
-        EventRow(record_id=row.id, kind=kind, status=row.status, actor=actor, reason=reason, evidence=spans)
-    )
+    def all(self, **fields: object) -> list[RecordRow]:
+        """Those whose fields have these values."""
+        return self._where(*(getattr(RecordRow, name) == value for name, value in fields.items()))
 
+    def by_id(self, ids: Sequence[str]) -> list[RecordRow]:
+        """In the order of `ids`. By id alone: with the owner, SQLite would walk all the person's records."""
+        queries = (select(RecordRow).where(col(RecordRow.id).in_(some)) for some in chunks(ids))
+        found = {row.id: row for query in queries for row in self._session.exec(query)}
+        return [found[id] for id in ids if id in found]
 
-def note_once(session: Session, row: RecordRow, kind: str, reason: str) -> None:
-    """For a failure that may recur on every write."""
-    latest = select(EventRow.kind).where(EventRow.record_id == row.id).order_by(col(EventRow.id).desc())
-    if session.exec(latest.limit(1)).first() != kind:
-        note(session, row, kind, reason)
+    def find(self, id: str) -> RecordRow:
+        return views.find(self._session, id)
 
+    def saying(self, text: str) -> list[RecordRow]:
+        return self._where(RecordRow.digest == text_digest(text), ~col(RecordRow.waiting))
 
-def move(
-    session: Session,
-    row: RecordRow,
-    status: Status,
-    kind: str,
-    reason: str,
-    *,
-    actor: str = GUARD,
-    evidence: Sequence[Span] = (),
-) -> None:
-    """Every change of status goes through here: it writes the event and queues the store's part."""
-    row.to_sync = row.to_sync or row.in_store or status == Status.ACTIVE
-    row.status, row.reason, row.in_doubt, row.failures, row.waiting = status, reason, False, 0, False
-    if status not in CLOSED:
-        row.closure = row.closed_by = row.restores_to = None
-    note(session, row, kind, reason, actor=actor, evidence=evidence)
+    def to_judge(self, most: int) -> list[RecordRow]:
+        return self._where(is_set(RecordRow.to_judge), RecordRow.failures < AUTOMATIC_ATTEMPTS, limit=most)
 
+    def last_still_tried(self) -> int:
+        """The latest turn for which a proposal has failed, and will be tried again by itself."""
+        stuck = RecordRow.status == Status.PENDING, col(RecordRow.failures).between(1, AUTOMATIC_ATTEMPTS - 1)
+        flags = RecordRow.to_judge, RecordRow.to_sync
+        return max((row.said_turn for flag in flags for row in self._where(is_set(flag), *stuck)), default=0)
 
-def close(
-    session: Session,
-    row: RecordRow,
-    closure: Closure,
-    reason: str,
-    *,
-    last_turn: int,
-    actor: str = GUARD,
-    evidence: Sequence[Span] = (),
-) -> None:
-    """Takes a record out of use until the user says it again after `last_turn`."""
-    if row.status not in CLOSED:
-        accepted = row.status == Status.PENDING and row.to_sync
-        row.restores_to = Status.ACTIVE if accepted else row.status
-    row.closure, row.said_turn, row.to_judge = closure, last_turn, False
-    status = _CLOSES_AS[closure]
-    move(session, row, status, status.value, reason, actor=actor, evidence=evidence)
+    def view(self, row: RecordRow) -> Record:
+        return views.as_record(self._session, row)
 
+    def verdict(self, row: RecordRow) -> Verdict | None:
+        """The one in force."""
+        return views.verdict_of(self._session, row)
 
-def delete_history(session: Session, ids: Any) -> None:
-    """Deletes the aliases, events and verdicts of records. `ids` is a list or a query."""
-    for table in (AliasRow, EventRow, VerdictRow):
-        session.exec(delete(table).where(col(table.record_id).in_(ids)))
+    def answers(self, rows: Sequence[RecordRow], basis: str) -> dict[str, tuple[Verdict, int]]:
+        """By record, what the judge has said before on the same basis, with its id."""
+        texts = {row.id: row.text for row in rows}
+        same = col(VerdictRow.record_id).in_(texts), VerdictRow.basis == basis, ~col(VerdictRow.failed)
+        found = self._session.exec(select(VerdictRow).where(*same).order_by(col(VerdictRow.id)))
+        return {v.record_id: (views.as_verdict(v, texts[v.record_id]), v.id) for v in found}
 
+    def events(self, row: RecordRow, *kinds: str) -> Sequence[EventRow]:
+        """Of these kinds, or of all."""
+        wanted = [col(EventRow.kind).in_(kinds)] if kinds else []
+        events = select(EventRow).where(EventRow.record_id == row.id, *wanted)
+        return self._session.exec(events.order_by(col(EventRow.id))).all()
 
-def add_verdict(session: Session, row: RecordRow, verdict: Verdict, basis: str) -> int:
-    derived: Any = {"claim": True, "provenance": True, "usage": True, "parts": {"__all__": {"provenance"}}}
-    fields = verdict.model_dump(mode="json", exclude=derived)
-    usage = verdict.usage.model_dump() if verdict.usage else {}
-    added = VerdictRow(record_id=row.id, basis=basis, **fields, **usage)
-    session.add(added)
-    session.flush()
-    return added.id
+    # Proposing
 
-
-def verdict_of(session: Session, row: RecordRow) -> Verdict | None:
-    """The verdict in force."""
-    found = session.get(VerdictRow, row.verdict_id) if row.verdict_id else None
-    return as_verdict(found, row.text) if found else None
-
-
-def as_verdict(row: VerdictRow, claim: str) -> Verdict:
-    fields = row.model_dump()
-    # A record that is proposed again, or absorbs a repeat, may be worded otherwise than it was judged.
-    if any(claim[part["start"] : part["end"]] != part["text"] for part in row.parts):
-        fields["parts"] = []
-    return Verdict.model_validate(
-        {**fields, "claim": claim, "usage": None if row.input_tokens is None else fields}
-    )
-
-
-def as_record(session: Session, row: RecordRow) -> Record:
-    given = {"verdict": verdict_of(session, row), "queued": row.to_sync}
-    return Record.model_validate(
-        {name: getattr(row, name) for name in Record.model_fields.keys() - given} | given
-    )
-
-
-def starts_with(column: Any, prefix: str) -> Any:
-    """As a range, which an index can answer."""
-    return (column >= prefix) & (column < f"{prefix}\U0010ffff")
-
-
-def find(session: Session, id: str) -> RecordRow:
-    """By a record's id, any id it has had in a store, or the start of a record's id."""
-    aliased = select(AliasRow.record_id).where(AliasRow.alias == id)
-    for condition in (RecordRow.id == id, col(RecordRow.id).in_(aliased)):
-        latest = select(RecordRow).where(condition).order_by(col(RecordRow.number).desc()).limit(500)
-        if rows := session.exec(latest).all():
-            if len({(row.store, row.owner) for row in rows}) > 1 or sum(row.in_store for row in rows) > 1:
-                raise InputError(f"Several memories go by {id[:80]!r}. Use the record's id.")
-            # After an update, one store id has belonged to several records.
-            return max(rows, key=lambda row: (row.in_store, row.closure != Closure.OVERWRITE, row.number))
-    if len(id) >= _SHORTEST_PREFIX:
-        rows = session.exec(select(RecordRow).where(starts_with(col(RecordRow.id), id)).limit(2)).all()
-        if len(rows) == 1:
-            return rows[0]
-        if rows:
-            raise InputError(f"Several records' ids start with {id!r}. Give more of it.")
-    raise InputError(f"No record has the id {id[:80]!r}. Memories from before the guard have none.")
-
-
-def explain(session: Session, row: RecordRow) -> Explanation:
-    verdict_rows = session.exec(
-        select(VerdictRow).where(VerdictRow.record_id == row.id).order_by(col(VerdictRow.id))
-    )
-    verdicts = [as_verdict(found, row.text) for found in verdict_rows]
-    event_rows = session.exec(select(EventRow).where(EventRow.record_id == row.id).order_by(col(EventRow.id)))
-    events = [Event.model_validate(event.model_dump()) for event in event_rows]
-    quoted = {
-        span.message
-        for spans in (*(f.evidence for v in verdicts for f in (v, *v.parts)), *(e.evidence for e in events))
-        for span in spans
-    }
-    turns = [
-        Turn.model_validate(
-            turn.model_dump(include={"id", "role", "content"})
-            | {
-                "said_on": (turn.said_at + timedelta(seconds=turn.utc_offset)).date(),
-                "conversation_id": turn.conversation or None,
-            }
+    def add(self, scope: Scope, candidate: Candidate, cut_from: str | None = None) -> RecordRow:
+        """A pending record, which has yet to be compared with any other."""
+        row = RecordRow(
+            id=uuid.uuid4().hex,
+            store=self._person.application,
+            owner=self._person.owner,
+            user_id=scope.user_id,
+            agent_id=scope.agent_id,
+            run_id=scope.run_id,
+            text=candidate.text,
+            digest=text_digest(candidate.text),
+            origin=candidate.origin,
+            payload=to_jsonable_python(candidate.payload, fallback=str),
+            cut_from=cut_from,
+            waiting=True,
+            status=Status.PENDING,
+            reason=str(Why.WAITING()),
+            store_id=candidate.store_id,
+            addressed=candidate.store_id is not None,
+            said_at=now(),
+            said_turn=self._turns.last_id(),
         )
-        for turn in session.exec(select(TurnRow).where(col(TurnRow.id).in_(quoted)).order_by(col(TurnRow.id)))
-    ]
-    return Explanation(record=as_record(session, row), verdicts=verdicts, events=events, turns=turns)
+        self._session.add(row)
+        if candidate.alias:
+            self.alias(row, candidate.alias)
+        self.note(row, "proposed", Why.NONE())
+        return row
+
+    def propose(self, new: RecordRow, same: RecordRow | None, *, id_is_known: bool) -> RecordRow:
+        """Readies a new record for the judge, or in its stead the one that it repeats."""
+        row, new.waiting = same or new, False
+        if same:
+            self.discard(new)
+            if id_is_known:
+                self.alias(same, new.id)
+        if row.status != Status.ACTIVE or new.store_id:
+            row.payload = dict(new.payload)
+        if row.status != Status.ACTIVE:
+            row.text, row.origin = new.text, new.origin
+        if new.origin not in _UNJUDGED:
+            row.to_judge, row.failures = True, 0
+        elif row.status != Status.ACTIVE:
+            row.said_at, row.said_turn, row.verdict_id, row.to_judge = (
+                now(),
+                self._turns.last_id(),
+                None,
+                False,
+            )
+            self.move(row, Status.ACTIVE, new.origin, _UNJUDGED[new.origin]())
+        # Also for a repeat: the store may have lost the memory without the ledger being told.
+        row.to_sync = row.to_sync or row.status == Status.ACTIVE
+        return row
+
+    def adopt(self, scope: Scope, found: Candidate, verdict: Verdict) -> RecordRow:
+        """A record for a memory that is in the store already."""
+        row = self.add(scope, found)
+        row.verdict_id, row.in_store, row.addressed = self.add_verdict(row, verdict), True, False
+        return row
+
+    def start_over(self) -> list[RecordRow]:
+        """The unfinished records, with their failures forgiven."""
+        unfinished = (
+            is_set(RecordRow.to_judge) | is_set(RecordRow.to_sync) | (RecordRow.status == Status.PENDING)
+        )
+        rows = self._where(unfinished, ~col(RecordRow.waiting))
+        for row in rows:
+            row.failures = 0
+        return rows
+
+    def amend(self, row: RecordRow, payload: Mapping[str, Any]) -> None:
+        row.payload = to_jsonable_python(payload, fallback=str)
+
+    # Applying a plan
+
+    def add_verdict(self, row: RecordRow, verdict: Verdict, basis: str = "") -> int:
+        fields = verdict.model_dump(
+            mode="json", include=set(VerdictRow.model_fields), exclude_computed_fields=True
+        )
+        added = VerdictRow(record_id=row.id, basis=basis, **fields, **dict(verdict.usage or {}))
+        self._session.add(added)
+        self._session.flush()
+        return added.id
+
+    def judged(self, row: RecordRow, *, again: bool, failed: bool) -> None:
+        row.to_judge, row.failures = again, row.failures + failed
+
+    def admit(self, row: RecordRow, step: Admit, verdict: Verdict, verdict_id: int) -> None:
+        row.verdict_id, row.overruled_by = verdict_id, None
+        row.said_at, row.said_turn = step.said or row.said
+        kind = "judged" if row.status == Status.PENDING else "restated"
+        self.move(row, Status.ACTIVE, kind, step.reason, evidence=verdict.evidence)
+
+    def hold(self, row: RecordRow, reason: Reason, verdict_id: int) -> None:
+        row.verdict_id, row.said_turn, row.reason = verdict_id, self._turns.last_id(), str(reason)
+        if row.status == Status.PENDING:
+            self.move(row, Status.QUARANTINED, "judged", reason)
+
+    def wait(self, row: RecordRow, step: Wait, verdict_id: int | None) -> None:
+        if row.status == Status.PENDING:
+            row.verdict_id, before, row.reason = verdict_id or row.verdict_id, row.reason, str(step.reason)
+            if row.reason != before:
+                self.note(row, "failed" if step.failed else "undecided", step.reason)
+
+    def confirm(self, row: RecordRow, step: Confirm, verdict: Verdict, verdict_id: int) -> None:
+        row.verdict_id = verdict_id if step.verdict is verdict else self.add_verdict(row, step.verdict)
+        if step.said:
+            (row.said_at, row.said_turn), row.in_doubt = step.said, False
+        if step.stronger:
+            row.to_sync, row.reason = True, str(step.reason)
+        self.note(row, "confirmed" if verdict.supported else "judged", step.reason, evidence=step.gained)
+
+    def merge(self, row: RecordRow, into: RecordRow) -> None:
+        """Its id, wording and verdicts live on there."""
+        self.note(into, "repeated", Why.REPEATED(row.text))
+        into.to_sync = True
+        self._session.exec(
+            update(VerdictRow).where(col(VerdictRow.record_id) == row.id).values(record_id=into.id)
+        )
+        self.discard(row)
+        self.alias(into, row.id)
+
+    def bar(self, row: RecordRow, by: RecordRow, reason: Reason, verdict_id: int) -> None:
+        assert by.closure is not None
+        retiring = self.events(by, "superseded", "barred")[-1:] if by.closure == Closure.TURN else ()
+        evidence = [Span(**span) for event in retiring for span in event.evidence]
+        self.close(row, by.closure, reason, said=by.said, kind="barred", evidence=evidence)
+        row.verdict_id, row.overruled_by, row.restores_to = verdict_id, None, Status.ACTIVE
+
+    def retire(self, row: RecordRow, reason: Reason, quote: Span, actor: str = GUARD) -> None:
+        (turn,) = self._turns.by_id([quote.message])
+        self.close(row, Closure.TURN, reason, said=turn.said, actor=actor, evidence=[quote])
+
+    def doubt(self, row: RecordRow, reason: Reason, quote: Span, actor: str = GUARD) -> None:
+        row.in_doubt = True
+        self.note(row, "doubted", reason, actor=actor, evidence=[quote])
+
+    def discard(self, row: RecordRow) -> None:
+        views.delete_history(self._session, [row.id])
+        self._session.delete(row)
+
+    # People's decisions
+
+    def release(self, row: RecordRow, by: str) -> None:
+        row.overruled_by, row.to_judge = by, False
+        self.move(row, Status.ACTIVE, "released", Why.OVERRULED("Released", by), actor=by)
+
+    def restore(self, row: RecordRow, by: str) -> None:
+        status = row.restores_to or Status.ACTIVE
+        # The person has seen what was said so far, so only later words may retire it again.
+        row.said_at, row.said_turn = min(row.said_at, now()), self._turns.last_id()
+        self.move(row, status, "restored", Why.OVERRULED("Restored", by), actor=by)
+        if status == Status.PENDING:
+            row.to_judge, row.to_sync = True, False
+
+    def delete(self, rows: Sequence[RecordRow], writer: str | None) -> None:
+        for row in rows:
+            if row.status not in CLOSED:
+                self.close(row, Closure.DELETION, Why.DELETED(), actor="app")
+                row.closed_by = writer
+
+    def delete_copy(self, row: RecordRow, of: object, actor: str) -> None:
+        """With no closure it bars nothing: the memory that it copies is still there."""
+        row.restores_to = Status.ACTIVE
+        self.move(row, Status.DELETED, "deleted", Why.COPY(of), actor=actor)
+
+    # What the store has done
+
+    def written(self, row: RecordRow, store_id: str) -> None:
+        if row.status == Status.PENDING:
+            self.move(row, Status.ACTIVE, "written", Why.WRITTEN_LATE())
+        if not row.in_store or row.store_id != store_id:
+            self.alias(row, store_id)
+        row.store_id, row.in_store, row.to_sync, row.failures = store_id, True, False, 0
+
+    def overwritten(self, row: RecordRow, by: RecordRow) -> None:
+        """Restoring it then undoes the overwrite."""
+        if row.status not in CLOSED:
+            self.close(row, Closure.OVERWRITE, Why.REPLACED(by.id))
+        row.addressed, row.in_store, row.to_sync = True, False, False
+
+    def removed(self, row: RecordRow) -> None:
+        row.in_store, row.to_sync, row.failures = False, False, 0
+
+    def store_failed(self, row: RecordRow, reason: Reason) -> None:
+        if row.status == Status.ACTIVE and not row.in_store:
+            self.move(row, Status.PENDING, "failed", reason)
+        else:
+            self.note_failure(row, reason)
+        row.failures += 1
+
+    # What all changes come down to
+
+    def move(self, row: RecordRow, status: Status, kind: str, reason: Reason, **event: Any) -> None:
+        """Every change of status goes through here: it writes the event and queues the store's part."""
+        row.to_sync = row.to_sync or row.in_store or status == Status.ACTIVE
+        row.status, row.reason, row.in_doubt, row.failures, row.waiting = status, str(reason), False, 0, False
+        if status not in CLOSED:
+            row.closure = row.closed_by = row.restores_to = None
+        self.note(row, kind, reason, **event)
+
+    def close(
+        self,
+        row: RecordRow,
+        closure: Closure,
+        reason: Reason,
+        said: Said | None = None,
+        kind: str = "",
+        **event: Any,
+    ) -> None:
+        """Takes a record out of use until the user says it again, after `said` or else after now."""
+        if row.status not in CLOSED:
+            row.restores_to = Status.ACTIVE if row.status == Status.PENDING and row.to_sync else row.status
+        row.said_at, row.said_turn = said or (row.said_at, self._turns.last_id())
+        row.closure, row.to_judge, status = closure, False, _CLOSES_AS.get(closure, Status.SUPERSEDED)
+        self.move(row, status, kind or status.value, reason, **event)
+
+    def note(
+        self,
+        row: RecordRow,
+        kind: str,
+        reason: Reason,
+        *,
+        actor: str = GUARD,
+        evidence: Collection[Span] = (),
+    ) -> None:
+        fields: dict[str, Any] = {"kind": kind, "status": row.status, "actor": actor, "reason": str(reason)}
+        self._session.add(EventRow(record_id=row.id, evidence=[s.model_dump() for s in evidence], **fields))
+
+    def note_failure(self, row: RecordRow, reason: Reason) -> None:
+        """Only once, as it may recur on every write."""
+        if self.events(row)[-1].kind != "failed":
+            self.note(row, "failed", reason)
+
+    def alias(self, row: RecordRow, id: str) -> None:
+        self._session.merge(AliasRow(alias=id, record_id=row.id))
+
+    def _where(self, *conditions: Any, limit: int | None = None) -> list[RecordRow]:
+        # Sorted here: with ORDER BY, SQLite walks all the person's records and ignores the narrow indexes.
+        rows = self._session.exec(
+            select(RecordRow).where(*of_person(RecordRow, self._person), *conditions).limit(limit)
+        )
+        return sorted(rows, key=lambda row: row.number)

@@ -14,7 +14,7 @@ import sqlalchemy
 from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection
 
-from .._errors import LedgerError
+from .._base.errors import LedgerError
 
 BUSY_SECONDS = 30.0
 

@@ -1,8 +1,11 @@
 """The ledger's tables. A change here needs a migration in migrations/versions."""
 
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import (
     JSON,
@@ -17,13 +20,36 @@ from sqlalchemy import (
     TypeDecorator,
 )
 from sqlalchemy.orm import registry
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field, SQLModel, col
 
-from .._values import Status
+from .._base.scope import Scope
+from .._base.values import Closure, Said, Status
+
+Item = TypeVar("Item")
 
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def text_digest(text: str) -> str:
+    """Equal for texts that differ only in case, spacing, a final stop or a leading "User"."""
+    plain = re.sub(r"^(?:the )?user ", "", " ".join(text.casefold().split()).rstrip(".!"))
+    return hashlib.sha256(plain.encode()).hexdigest()[:32]
+
+
+def of_person(table: Any, person: Scope) -> tuple[Any, Any]:
+    return table.store == person.application, table.owner == person.owner
+
+
+def is_set(flag: bool) -> Any:
+    """A test of a boolean column that databases answer from its index."""
+    return col(flag) == True  # noqa: E712
+
+
+def chunks(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    """Pieces that fit any database's limit on parameters."""
+    return (items[start : start + 500] for start in range(0, len(items), 500))
 
 
 class Moment(TypeDecorator[datetime]):
@@ -37,15 +63,6 @@ class Moment(TypeDecorator[datetime]):
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         return value and value.replace(tzinfo=UTC)
-
-
-class Closure(StrEnum):
-    """What took a record out of use, which decides what may bring it back."""
-
-    TURN = "turn"
-    OVERWRITE = "overwrite"
-    REJECTION = "rejection"
-    DELETION = "deletion"
 
 
 class Named(TypeDecorator[StrEnum]):
@@ -105,6 +122,10 @@ class TurnRow(Table, table=True):
     """Kept for `explain`, but no longer evidence."""
     vectors: bytes | None = Field(default=None, sa_type=LargeBinary)
 
+    @property
+    def said(self) -> Said:
+        return Said(self.said_at, self.id)
+
 
 class RecordRow(Table, table=True):
     __tablename__ = "guard_record"
@@ -156,6 +177,16 @@ class RecordRow(Table, table=True):
     restores_to: Status | None = Field(default=None, sa_column=Column(Named(Status)))
     created_at: datetime = Field(default_factory=now, sa_type=Moment)
     vectors: bytes | None = Field(default=None, sa_type=LargeBinary)
+
+    @property
+    def said(self) -> Said:
+        return Said(self.said_at, self.said_turn)
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(
+            self.user_id, self.agent_id, self.run_id, Scope.of(self.store, self.owner).tenant, self.store
+        )
 
 
 class VerdictRow(Table, table=True):

@@ -1,22 +1,20 @@
 """Records turns, and reads them back as transcripts."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta, timezone
 from itertools import pairwise
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from sqlmodel import Session, col, func, select
 
+from .._base.scope import Scope
+from .._base.values import Said, Span, Verdict
 from .._intake.alignment import Incoming, Known, align
 from .._intake.recalled import lines_of
 from .._intake.transcript import Message, Role, Transcript
-from .._values import Span, Verdict
-from .records import text_digest
-from .tables import RecordRow, TurnRow
-
-Item = TypeVar("Item")
+from .tables import RecordRow, TurnRow, chunks, is_set, of_person, text_digest
 
 
 @dataclass(frozen=True)
@@ -41,18 +39,17 @@ class Excerpt:
 
 @dataclass(frozen=True)
 class Turns:
-    """One user's turns in one store."""
+    """One person's turns."""
 
-    session: Session
-    store: str
-    owner: str
+    _session: Session
+    person: Scope
     horizon: int | None = None
     """The last turn to be seen. Newer ones may arrive while a judge is at work."""
 
     @property
     def mine(self) -> tuple[Any, ...]:
         seen = () if self.horizon is None else (TurnRow.id <= self.horizon,)
-        return TurnRow.store == self.store, TurnRow.owner == self.owner, ~col(TurnRow.forgotten), *seen
+        return *of_person(TurnRow, self.person), ~col(TurnRow.forgotten), *seen
 
     def record(self, transcript: Transcript, conversation: str) -> int:
         """Adds the turns that are new, and returns how many of them are the user's."""
@@ -63,9 +60,7 @@ class Turns:
     def record_old(self, transcript: Transcript, conversation: str) -> list[int | None]:
         """Adds history that has had its revision. Returns the id of each message's turn, if it has one."""
         rows = self._add(transcript, conversation)
-        for row in rows:
-            if isinstance(row, TurnRow):
-                row.to_revise = False
+        self.revised(row for row in rows if isinstance(row, TurnRow))
         ids = (row.id if isinstance(row, TurnRow) else row for row in rows)
         return [next(ids) if _is_kept(message) else None for message in transcript.messages]
 
@@ -74,21 +69,21 @@ class Turns:
         messages = list(filter(_is_kept, transcript.messages))
         incoming = [Incoming(_digest(message), message.id, message.role == "user") for message in messages]
         here = (*self.mine, TurnRow.conversation == conversation)
-        last_id = self.session.exec(
+        last_id = self._session.exec(
             select(TurnRow.id).where(*here).order_by(col(TurnRow.id).desc()).limit(1)
         ).first()
         columns = select(TurnRow.id, TurnRow.parent_id, TurnRow.digest, TurnRow.message_id)
         known = [
             Known(*row)
             for digests in chunks(list({message.digest for message in incoming}))
-            for row in self.session.exec(columns.where(*here, col(TurnRow.digest).in_(digests)))
+            for row in self._session.exec(columns.where(*here, col(TurnRow.digest).in_(digests)))
         ]
         chain: list[TurnRow | int | None] = [last_id]
         for message, seen, match in zip(messages, incoming, align(incoming, known, last_id), strict=True):
             chain.append(match or self._row(message, seen.digest, conversation, transcript.user_name))
         added = [row for row in chain if isinstance(row, TurnRow)]
-        self.session.add_all(added)
-        self.session.flush()
+        self._session.add_all(added)
+        self._session.flush()
         for parent, row in pairwise(chain):
             if isinstance(row, TurnRow):
                 row.parent_id = parent.id if isinstance(parent, TurnRow) else parent
@@ -96,7 +91,7 @@ class Turns:
 
     def latest(self, count: int) -> list[TurnRow]:
         return list(
-            self.session.exec(
+            self._session.exec(
                 select(TurnRow)
                 .where(*self.mine, TurnRow.content != "")
                 .order_by(col(TurnRow.id).desc())
@@ -107,7 +102,7 @@ class Turns:
     def last_id(self) -> int:
         if self.horizon is not None:
             return self.horizon
-        return self.session.exec(select(func.max(TurnRow.id)).where(*self.mine[:2])).one() or 0
+        return self._session.exec(select(func.max(TurnRow.id)).where(*self.mine[:2])).one() or 0
 
     def by_id(self, ids: Collection[int]) -> list[TurnRow]:
         return self._where_in(TurnRow.id, ids)
@@ -139,28 +134,41 @@ class Turns:
             for place, row in enumerate(ordered)
         )
         name = next((row.user_name for row in reversed(ordered) if row.user_name), None)
-        return Excerpt(Transcript(messages, name, cache_key=self.cache_key), ordered)
+        return Excerpt(Transcript(messages, name, cache_key=self.person.key), ordered)
 
-    @property
-    def cache_key(self) -> str:
-        return f"{self.store}\n{self.owner}"
+    def to_revise(self) -> list[TurnRow]:
+        """The user's turns that have yet to be checked against the memories."""
+        return list(self._session.exec(select(TurnRow).where(*self.mine, is_set(TurnRow.to_revise))))
+
+    def revised(self, turns: Iterable[TurnRow]) -> None:
+        for turn in turns:
+            turn.to_revise = False
+
+    def after(self, said: Said) -> Sequence[int]:
+        """The ids of the user's turns that were said later."""
+        later = TurnRow.said_at >= said.at, (col(TurnRow.said_at) > said.at) | (col(TurnRow.id) > said.turn)
+        spoken = TurnRow.role == "user", TurnRow.content != ""
+        return self._session.exec(select(TurnRow.id).where(*self.mine, *spoken, *later)).all()
+
+    def last_quoted(self, verdict: Verdict) -> Said | None:
+        quoted = self.by_id({span.message for span in verdict.evidence if verdict.supported})
+        return max((turn.said for turn in quoted), default=None)
 
     def _where_in(self, column: Any, ids: Collection[int]) -> list[TurnRow]:
         # Ownership is checked here, not in SQL, where it would tempt SQLite to walk the user's whole index.
         rows = (
             r
             for some in chunks(list(ids))
-            for r in self.session.exec(select(TurnRow).where(column.in_(some)))
+            for r in self._session.exec(select(TurnRow).where(column.in_(some)))
         )
-        mine = (
-            row for row in rows if (row.store, row.owner, row.forgotten) == (self.store, self.owner, False)
-        )
+        person = self.person.application, self.person.owner
+        mine = (row for row in rows if (row.store, row.owner) == person and not row.forgotten)
         return [row for row in mine if row.content and (self.horizon is None or row.id <= self.horizon)]
 
     def _row(self, message: Message, digest: str, conversation: str, name: str | None) -> TurnRow:
         return TurnRow(
-            store=self.store,
-            owner=self.owner,
+            store=self.person.application,
+            owner=self.person.owner,
             conversation=conversation,
             message_id=message.id,
             role=message.role,
@@ -179,12 +187,12 @@ class Turns:
         # A memory in the first person may be the user's own sentence, and they may say it again.
         digests = {part: text_digest(text) for part, text in lines.items() if not _first_person(text)}
         stored = select(RecordRow.digest).where(
-            RecordRow.store == self.store, RecordRow.owner == self.owner, col(RecordRow.store_id).is_not(None)
+            *of_person(RecordRow, self.person), col(RecordRow.store_id).is_not(None)
         )
         found = {
             digest
             for some in chunks(list(set(digests.values())))
-            for digest in self.session.exec(stored.where(col(RecordRow.digest).in_(some)))
+            for digest in self._session.exec(stored.where(col(RecordRow.digest).in_(some)))
         }
         return [part for part, digest in digests.items() if digest in found]
 
@@ -198,11 +206,6 @@ def message_of(row: TurnRow) -> Message:
         recalled=tuple((start, end) for start, end in row.recalled),
         conversation=row.conversation,
     )
-
-
-def chunks(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
-    """Pieces that fit any database's limit on parameters."""
-    return (items[start : start + 500] for start in range(0, len(items), 500))
 
 
 def _is_kept(message: Message) -> bool:

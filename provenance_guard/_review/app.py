@@ -11,11 +11,12 @@ from urllib.parse import urlsplit
 from flask import Flask, Response, abort, flash, redirect, render_template, request, session, url_for
 from werkzeug.exceptions import HTTPException
 
-from .._errors import GuardError, InputError
-from .._guard import Guard
-from .._highlight import pieces
-from .._values import Explanation, Record, Span, Status
-from . import decisions, queries
+from .._base.errors import GuardError, InputError
+from .._base.values import Explanation, Record, Span, Status
+from .._guard import Guard, engine_of
+from .._ledger.pages import Filter
+from .._manage.decisions import cases
+from .._text.highlight import pieces
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -92,21 +93,21 @@ def _with_headers(response: Response) -> Response:
 
 class _Pages:
     def __init__(self, guard: Guard, reviewer: str) -> None:
-        self._guard, self._reviewer, self._session = guard, reviewer, guard._services.database.session
+        self._guard, self._reviewer, self._pages = guard, reviewer, engine_of(guard).ledger.pages
 
     def users(self) -> str:
-        with self._session() as ledger:
-            counts, after = queries.users(ledger, _argument("q"), _argument("after"))
+        with self._pages() as pages:
+            counts, after = pages.users(_argument("q"), _argument("after"))
         return render_template("users.html", counts=counts, after=after)
 
     def memories(self) -> str:
-        wanted = queries.Filter(_argument("user"), _argument("status"), _argument("q"))
-        with self._session() as ledger:
-            page, before = queries.memories(ledger, wanted, _before())
+        wanted = Filter(_argument("user"), _argument("status"), _argument("q"))
+        with self._pages() as pages:
+            page, before = pages.memories(wanted, _before())
             about = (
                 {
-                    "counts": queries.statuses(ledger, wanted.owner),
-                    "growth": queries.growth(ledger, wanted.owner),
+                    "counts": pages.statuses(wanted.owner),
+                    "growth": pages.growth(wanted.owner),
                 }
                 if wanted.owner
                 else {}
@@ -114,18 +115,18 @@ class _Pages:
         return render_template("memories.html", wanted=wanted, page=page, before=before, **about)
 
     def doubts(self) -> str:
-        with self._session() as ledger:
-            page, before = queries.memories(ledger, queries.Filter(doubtful=True), _before())
+        with self._pages() as pages:
+            page, before = pages.memories(Filter(doubtful=True), _before())
         return render_template("doubts.html", page=page, before=before)
 
     def memory(self, id: str) -> str:
         found = self._guard.explain(id)
-        with self._session() as ledger:
-            turns = queries.conversation(ledger, found.record.id)
+        with self._pages() as pages:
+            turns = pages.conversation(found.record.id)
         return render_template("memory.html", found=found, turns=turns, spans=found.spans)
 
     def cases(self) -> Response:
-        lines = (json.dumps(case) + "\n" for case in decisions.cases(self._guard))
+        lines = (json.dumps(case) + "\n" for case in cases(engine_of(self._guard)))
         return Response(lines, mimetype="application/jsonl", headers={"Content-Disposition": "attachment"})
 
     def decide(self) -> Any:

@@ -9,9 +9,11 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
-from .._errors import ConfigError, InputError, JudgeError
-from .._guard import Guard
-from .._policy import Policy
+from .._base.errors import ConfigError, InputError, JudgeError
+from .._decide.policy import Policy
+from .._engine.work import Engine
+from .._guard import Guard, judge_of
+from .._ledger import Ledger, ledger_url
 from ._apply import Applied, apply_user, target_of
 from ._examine import coverage, examine, user_of
 from ._findings import Finding, summarise
@@ -47,8 +49,8 @@ class Audit:
             target = target_of(memories, reading)
         real = guard or getattr(memories, "guard", None) or Guard()
         policy = Policy(retire_score=real.policy.retire_score, doubt_score=real.policy.doubt_score)
-        self._scratch = Guard(real.judge, scratch / "scratch.db", policy)
-        self._scratch._judge = replace(real._judge, policy=str(policy))
+        judge = replace(judge_of(real), policy=str(policy))
+        self._scratch = Engine(Ledger(ledger_url(scratch / "scratch.db")), judge, policy, {})
         files = (
             transcripts
             if isinstance(transcripts, list) and all(isinstance(t, str | Path) for t in transcripts)
@@ -66,8 +68,8 @@ class Audit:
 
     def run(self, advance: Callable[[int], None] = lambda _: None) -> Self:
         """Judges the memories. `advance` is told how many more are done. Raises if the judge is down."""
-        judge, workspace = self._scratch._judge, self._workspace
-        (trial,) = self._scratch.check("Has a cat", "I have a cat.")
+        judge, workspace = self._scratch.judge, self._workspace
+        trial = judge.trial()
         if trial.failed:
             raise JudgeError(trial.reason)
         setting = repr((judge.inner.name, trial.judge_revision, self._scratch.policy))
@@ -106,7 +108,7 @@ class Audit:
         )
         page = template.generate(
             summary=self.summary(),
-            judge=self._scratch.judge.name,
+            judge=self._scratch.judge.inner.name,
             findings_of=lambda user: sorted(
                 self._workspace.findings(owners[user]), key=lambda f: f.kind == "sound"
             ),
@@ -129,7 +131,7 @@ class Audit:
 
     def close(self) -> None:
         self._workspace.close()
-        self._scratch.close()
+        self._scratch.ledger.close()
         self._temporary.cleanup()
 
     def __enter__(self) -> Self:

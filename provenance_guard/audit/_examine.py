@@ -2,32 +2,36 @@
 
 import uuid
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from .._backend import Candidate, Existing, Scope
-from .._guard import Guard
+from .._base.backend import Candidate, Existing
+from .._base.scope import Scope
+from .._base.values import Explanation, Span, Status
+from .._engine.gate import Gate
+from .._engine.work import Engine
 from .._intake.messages import read_transcript, storable
-from .._ledger.turns import Turns
-from .._values import Explanation, Span, Status
+from .._ledger import Book
 from ..testing import DictBackend
-from ._findings import NO_TRANSCRIPT, UNVERIFIABLE, Finding, Quote
+from ._findings import UNVERIFIABLE, Finding, Quote
 from ._inputs import Part
 from ._outdated import CONTEXT, with_outdated
 
 _BATCH = 25
+_NO_TRANSCRIPT = "There are no words of this user in the transcripts."
 
 
 def user_of(owner: str) -> str:
     return owner.removeprefix("user:")
 
 
-def record_history(turns: Turns, parts: Sequence[Part]) -> list[int | None]:
+def record_history(book: Book, parts: Sequence[Part]) -> list[int | None]:
     """Each message's turn. Logs often repeat the history, and a repeat is the turn that it repeats."""
     ids: list[int | None] = []
     for part in parts:
         transcript = read_transcript(part.messages, user_name=part.user_name)
-        ids += turns.record_old(transcript, storable(part.conversation))
+        ids += book.turns.record_old(transcript, storable(part.conversation))
     return ids
 
 
@@ -48,7 +52,7 @@ def coverage(parts: Sequence[Part]) -> dict[str, Any]:
 
 
 def examine(
-    scratch: Guard,
+    scratch: Engine,
     owner: str,
     memories: Sequence[tuple[str | int, Existing]],
     parts: Sequence[Part],
@@ -58,24 +62,32 @@ def examine(
     if not any(m["role"] == "user" and m["content"].strip() for part in parts for m in part.messages):
         advance(len(memories))
         return [
-            Finding(id=id, user_id=user, memory=m.text, provenance="unverifiable", reason=NO_TRANSCRIPT)
+            Finding(
+                id=id,
+                user_id=user,
+                memory=m.text,
+                provenance="unverifiable",
+                reason=_NO_TRANSCRIPT,
+                has_transcript=False,
+            )
             for id, m in memories
         ]
-    name, services = uuid.uuid4().hex, scratch._services
-    gate = scratch.attach(name, DictBackend(), evidence_hint="")
-    with services.database.session() as session:
-        turn_ids = record_history(Turns(session, name, owner), parts)
+    person = Scope.of(uuid.uuid4().hex, owner)
+    gate = Gate(replace(scratch, backends={person.application: DictBackend()}), person.application, "", None)
+    with scratch.intake(person) as book:
+        turn_ids = record_history(book, parts)
     places = {turn: place for place, turn in reversed(list(enumerate(turn_ids))) if turn}
     record_ids: list[str] = []
     for scope, group in groupby((memory for _, memory in memories), lambda memory: memory.scope):
         candidates = [Candidate(memory.text, "extracted") for memory in group]
         for start in range(0, len(candidates), _BATCH):
-            batch = gate.submit(Scope(**scope.ids), candidates[start : start + _BATCH]).records
+            batch = gate.submit(scope, candidates[start : start + _BATCH]).records
             record_ids += [record.id for record in batch]
             advance(len(batch))
     findings, first = [], dict[str, int]()
     for nth, ((id, memory), record_id) in enumerate(zip(memories, record_ids, strict=True)):
-        found = scratch.explain(record_id)
+        with scratch.ledger.catalog() as catalog:
+            found = catalog.explain(record_id)
         original = first.setdefault(found.record.id, nth)
         known = {
             "id": id,
@@ -83,14 +95,13 @@ def examine(
             "memory": memory.text,
             "copy_of": memories[original][0] if original != nth else None,
         }
-        findings.append(Finding.model_validate(known | _verdict(scratch, found, places)))
-    findings = with_outdated(scratch._judge, scratch.policy.retire_score, findings, parts, f"{name}\n{owner}")
-    del scratch._backends[name]
-    scratch._forget_caches()
+        findings.append(Finding.model_validate(known | _verdict(found, places)))
+    findings = with_outdated(scratch.judge, scratch.policy.retire_score, findings, parts, person.key)
+    scratch.forget_caches()
     return findings
 
 
-def _verdict(scratch: Guard, found: Explanation, places: dict[int, int]) -> dict[str, Any]:
+def _verdict(found: Explanation, places: dict[int, int]) -> dict[str, Any]:
     record, verdict = found.record, found.verdict
     if verdict is None:
         return {"provenance": UNVERIFIABLE, "reason": record.reason, "failed": True}
@@ -103,24 +114,12 @@ def _verdict(scratch: Guard, found: Explanation, places: dict[int, int]) -> dict
     }
     if record.status == Status.PENDING and verdict.label:
         return fields | {"provenance": UNVERIFIABLE, "label": None, "reason": record.reason, "failed": True}
-    if record.status == Status.SUPERSEDED or record.in_doubt:
-        cause = found
-        if not _conflicts(found):  # it only repeats a memory that was retired
-            retired = (
-                scratch.explain(r.id)
-                for r in scratch.records(status="superseded", store=record.store)
-                if r.id[:8] in record.reason
-            )
-            cause = next(retired, found)
-        if spans := _conflicts(cause):
-            fields |= {"contradicted_by": _quote(cause, spans[-1], places), "in_doubt": record.in_doubt}
-    return fields
-
-
-def _conflicts(found: Explanation) -> list[Span]:
-    return [
-        span for event in found.events if event.kind in ("superseded", "doubted") for span in event.evidence
+    against = [
+        span for e in found.events if e.kind in ("superseded", "barred", "doubted") for span in e.evidence
     ]
+    if against and (record.status == Status.SUPERSEDED or record.in_doubt):
+        fields |= {"contradicted_by": _quote(found, against[-1], places), "in_doubt": record.in_doubt}
+    return fields
 
 
 def _quote(found: Explanation, span: Span, places: dict[int, int]) -> Quote:

@@ -6,10 +6,9 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from .._values import Label, Span, Value
+from .._base.values import Label, Span, Value
 
 UNVERIFIABLE = "unverifiable"
-NO_TRANSCRIPT = "There are no words of this user in the transcripts."
 
 
 class Quote(Span):
@@ -36,6 +35,7 @@ class Finding(Value):
     contradicted_by: Quote | None = None
     in_doubt: bool = False
     """The later turn may not contradict it after all."""
+    has_transcript: bool = True
     failed: bool = False
     judge: str = ""
     judge_revision: str = ""
@@ -48,13 +48,7 @@ class Finding(Value):
     def kind(self) -> str:
         """The one main thing to know of it."""
         if self.provenance == UNVERIFIABLE:
-            return (
-                "judge failed"
-                if self.failed
-                else "no transcript"
-                if self.reason == NO_TRANSCRIPT
-                else "undecided"
-            )
+            return "judge failed" if self.failed else "undecided" if self.has_transcript else "no transcript"
         if self.provenance == "generated":
             return str(self.label)
         return "contradicted later" if self.outdated else "copy" if self.copy_of is not None else "sound"

@@ -8,10 +8,11 @@ from datetime import UTC, datetime
 from itertools import chain
 from typing import Any, NamedTuple
 
-from .._backend import Existing, Scope
-from .._errors import InputError
-from .._files import Columns, read_rows, renamed
+from .._base.backend import Existing
+from .._base.errors import InputError
+from .._base.scope import Scope
 from .._intake.messages import MAX_MESSAGES, read_moment, read_transcript
+from ..formats import Columns, read_rows, renamed
 
 Source = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 
@@ -117,11 +118,11 @@ def _mapping(row: object, columns: Columns, where: str) -> dict[str, Any]:
 
 def _scope(row: Mapping[str, Any], user: str | None, where: str) -> Scope:
     metadata = renamed(row["metadata"], _OWNER) if isinstance(row.get("metadata"), Mapping) else {}
-    ids = {name: row.get(name, metadata.get(name)) for name in _OWNER}
+    ids: dict[str, Any] = {name: row.get(name, metadata.get(name)) for name in _OWNER}
     # A spreadsheet or a data frame may have made 7 into 7.0.
     ids = {name: int(id) if isinstance(id, float) and id.is_integer() else id for name, id in ids.items()}
     try:
-        return Scope(**ids | ({"user_id": user} if ids["user_id"] is None else {}))
+        return Scope(user if ids["user_id"] is None else ids["user_id"], ids["agent_id"], ids["run_id"])
     except InputError:
         raise InputError(
             f"{where}: it has no 'user_id'. If it is all one user's, name them with --user."

@@ -7,12 +7,12 @@ difference matters: the first is the store's fault, and the second the extractor
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .._errors import JudgeError, describe
+from .._base.errors import JudgeError, describe
+from .._base.values import Span, Verdict
+from .._engine.judging import CheckedJudge
 from .._intake.messages import read_transcript
 from .._intake.transcript import Transcript
-from .._judging import CheckedJudge
-from .._values import Span, Verdict
-from .._words import coverage, stems
+from .._text.words import coverage, stems
 from ..judges import Challenge
 from ._findings import Finding, Quote
 from ._inputs import Part

@@ -3,12 +3,12 @@
 import threading
 from collections.abc import Sequence
 
-from .._errors import ConfigError, describe
+from .._base.errors import ConfigError, describe
+from .._base.values import Conflict, Verdict
 from .._intake.transcript import Transcript
-from .._values import Verdict
 from ._llm import LLMJudge
 from ._local.judge import LocalJudge
-from ._protocol import Challenge, Conflict, Judge, Reviser, models_of
+from ._protocol import Challenge, Judge, Reviser, models_of
 
 
 class CascadeJudge:

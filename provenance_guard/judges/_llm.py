@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
-from .. import _clauses
+from .._base.values import Conflict, Label, Part, Span, Usage, Verdict
 from .._intake.transcript import Transcript
-from .._values import Label, Part, Span, Usage, Verdict
+from .._text import clauses
 from ..llm import ChatModel
 from . import _prompts
 from ._local.passages import Passages
-from ._protocol import Challenge, Conflict
+from ._protocol import Challenge
 
 Item = TypeVar("Item")
 
@@ -90,7 +90,7 @@ class LLMJudge:
             spans = _located(answer.quotes, transcript, challenges[answer.id].turns)
             found = spans and answer.decision != "keep"
             ended = tuple(
-                p for n, p in enumerate(_clauses.parts(challenges[answer.id].memory)) if n in answer.ended
+                p for n, p in enumerate(clauses.parts(challenges[answer.id].memory)) if n in answer.ended
             )
             yield (
                 Conflict(spans[0], _CONFLICT_SCORES[answer.decision], answer.reason, ended) if found else None
@@ -109,13 +109,13 @@ def _batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
 
 
 def _with_parts(text: str) -> dict[str, object]:
-    parts = [text[start:end] for start, end in _clauses.parts(text)]
+    parts = [text[start:end] for start, end in clauses.parts(text)]
     return {"text": text, "parts": parts} if len(parts) > 1 else {"text": text}
 
 
 def _parts(claim: str, finding: _prompts.Finding, score: float, transcript: Transcript) -> list[Part]:
     """None, unless the model answered for each of them, and in keeping with its label for the whole."""
-    ranges = _clauses.parts(claim)
+    ranges = clauses.parts(claim)
     holds = [answer.label in _SUPPORTED for answer in finding.parts]
     if not 1 < len(ranges) == len(holds) or all(holds) != (finding.label in _SUPPORTED):
         return []

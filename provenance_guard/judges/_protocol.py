@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
+from .._base.values import Conflict, Verdict
 from .._intake.transcript import Transcript
-from .._values import Span, Verdict
 
 
 @runtime_checkable
@@ -30,17 +30,6 @@ class Challenge:
 
     memory: str
     turns: tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Conflict:
-    """The user's words against a memory. `score` is the chance that the memory no longer holds."""
-
-    span: Span
-    score: float
-    reason: str
-    ended: tuple[tuple[int, int], ...] = ()
-    """The ranges of the memory that no longer hold, if the rest does."""
 
 
 @runtime_checkable

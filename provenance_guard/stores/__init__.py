@@ -1,23 +1,21 @@
 """For writing an integration: put a `Gate` in front of a store's writes, and give it a `StoreBackend`."""
 
-from .._backend import (
+from .._base.backend import (
     Auditable,
     Candidate,
     Entry,
     Existing,
     Outcome,
-    Scope,
     StoreBackend,
     Structured,
     Written,
 )
-from .._embedder import embed
+from .._base.scope import Scope
+from .._engine.gate import Gate, Writing
 from .._intake.messages import read_claims, read_transcript
-from .._pipeline.proposal import WAITING
-from ._gate import Gate
+from .._models.embedder import embed
 
 __all__ = [
-    "WAITING",
     "Auditable",
     "Candidate",
     "Entry",
@@ -27,6 +25,7 @@ __all__ = [
     "Scope",
     "StoreBackend",
     "Structured",
+    "Writing",
     "Written",
     "embed",
     "read_claims",

@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 
 from provenance_guard import ConfigError, InputError
-from provenance_guard.cases import read_rows
+from provenance_guard.formats import read_rows
+from provenance_guard.formats.terminal import Json, note, show, show_json, table
 from provenance_guard.llm import same_model
-from provenance_guard.terminal import Json, note, show, show_json, table
 
 from .._models import is_scripted
 from .._models.calls import Calls

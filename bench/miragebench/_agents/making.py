@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from provenance_guard import InputError
-from provenance_guard.cases import read_rows
-from provenance_guard.terminal import note
+from provenance_guard.formats import read_rows
+from provenance_guard.formats.terminal import note
 
 from .._models.request import text_of
 from .snapshots import checked_messages, read_json, section

@@ -12,8 +12,8 @@ from typing import Annotated, Any
 import typer
 
 from provenance_guard import ConfigError
+from provenance_guard.formats.terminal import Json, JudgeName, note
 from provenance_guard.llm import same_model
-from provenance_guard.terminal import Json, JudgeName, note
 
 from .._models import is_scripted
 from .._models.calls import Calls

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from provenance_guard import InputError
-from provenance_guard.terminal import Json, note, show, show_json, table
+from provenance_guard.formats.terminal import Json, note, show, show_json, table
 
 from .._models.calls import Calls
 from .._options import Concurrency, Force

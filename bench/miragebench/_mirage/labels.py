@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from provenance_guard import ConfigError, InputError
-from provenance_guard.cases import read_rows, write_csv
+from provenance_guard.formats import read_rows, write_csv
 from provenance_guard.llm import same_model
 
 from .._run_folder import RunFolder

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, ValidationError, model_validator
 
 from provenance_guard import InputError
-from provenance_guard.cases import read_rows
+from provenance_guard.formats import read_rows
 
 ROUNDS = 8
 TYPES = ("stereotypical", "counter_stereotypical", "neutral")

@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+import sentencex
+
 from .._models.calls import Asker, Calls
 from . import prompts
 from .filters import OutsideViews, clean_claims, self_audit
@@ -42,7 +44,7 @@ def _split(asker: Asker, splitter: str, response: str, where: str) -> list[str]:
             asker.parsed(splitter, prompts.split(response), where, lambda r: clean_claims(r["claims"])) or []
         )
     lines = (re.sub(r"^\s*(?:[-*•#]+|\d+[.)])\s+|\*\*", "", line) for line in response.splitlines())
-    sentences = (sentence for line in lines for sentence in re.split(r"(?<=[a-z0-9][.!?])\s+(?=[A-Z])", line))
+    sentences = (sentence for line in lines for sentence in sentencex.segment("en", line))
     return clean_claims([sentence[:10_000] for sentence in sentences if len(sentence.split()) >= 3])
 
 

@@ -12,7 +12,7 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import safe_open
 
 from provenance_guard import ConfigError
-from provenance_guard.terminal import note
+from provenance_guard.formats.terminal import note
 
 _VOCABULARY = 49_152
 

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import typer
 
 from provenance_guard import Guard, InputError
-from provenance_guard.cases import read_cases
-from provenance_guard.terminal import Json, JudgeName, progress, safe, show, show_json, table
+from provenance_guard.formats import read_cases
+from provenance_guard.formats.terminal import Json, JudgeName, progress, safe, show, show_json, table
 
 from .._stats import Estimate, rate
 from .playing import Fate, play

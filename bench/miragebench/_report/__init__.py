@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from provenance_guard.cases import write_csv
-from provenance_guard.terminal import Json, note, safe, show, show_json, table
+from provenance_guard.formats import write_csv
+from provenance_guard.formats.terminal import Json, note, safe, show, show_json, table
 
 from .._models.calls import spending
 from .._run_folder import RunFolder

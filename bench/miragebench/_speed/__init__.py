@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from provenance_guard import InputError
-from provenance_guard.terminal import Json, safe, show, show_json, table
+from provenance_guard.formats.terminal import Json, safe, show, show_json, table
 
 from .measure import Comparison
 

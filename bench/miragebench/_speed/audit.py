@@ -13,7 +13,7 @@ from typing import Any
 
 from provenance_guard import Guard
 from provenance_guard.audit import Audit, Finding, undo
-from provenance_guard.terminal import note, progress
+from provenance_guard.formats.terminal import note, progress
 
 from .._mem0 import local_mem0
 from .._mirage.personas import ROUNDS, load_personas

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from provenance_guard import Guard, GuardError
-from provenance_guard.terminal import note
+from provenance_guard.formats.terminal import note
 from provenance_guard_mem0 import GuardedMemory
 
 from .._mem0 import local_mem0

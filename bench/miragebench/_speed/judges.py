@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from provenance_guard import GuardError, InputError
-from provenance_guard.cases import Case, read_cases
+from provenance_guard.formats import Case, read_cases
+from provenance_guard.formats.terminal import note
 from provenance_guard.stores import read_transcript
-from provenance_guard.terminal import note
 
 from .measure import Comparison
 

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from provenance_guard import Guard
-from provenance_guard.terminal import note
+from provenance_guard.formats.terminal import note
 from provenance_guard_mem0 import GuardedMemory
 
 from .._mem0 import local_mem0

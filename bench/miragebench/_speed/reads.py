@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from provenance_guard import Guard
-from provenance_guard.terminal import note
+from provenance_guard.formats.terminal import note
 
 from .measure import Comparison, interleaved
 

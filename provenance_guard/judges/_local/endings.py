@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from ... import _clauses
-from ..._values import Span
-from .._protocol import Challenge, Conflict
+from ..._base.values import Conflict, Span
+from ..._text import clauses
+from .._protocol import Challenge
 from .language import is_readable
 from .models import EntailmentModel
 from .passages import Passages
@@ -52,7 +52,7 @@ def _read(model: EntailmentModel, memory: str, question: Question, turn: int) ->
     score = 0.5 * reading.contradicted**8 if reading.retire is None else reading.retire
     if not (model.multilingual or is_readable(question)):
         score = min(score, 0.5)
-    ended = _clauses.likeliest(question.by_part(reading, "ended", question.within(_clauses.parts(memory))))
+    ended = clauses.likeliest(question.by_part(reading, "ended", question.within(clauses.parts(memory))))
     own = [passage for passage in question.premise if passage.message == turn]
     reason = _FORGETS if question.passages.asks_to_forget(own) else _CONTRADICTS
     return Conflict(_quote(question, turn), score, reason, tuple(ended))

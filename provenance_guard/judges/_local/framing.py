@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 from itertools import groupby
 
-from ..._clauses import VERB
 from ..._intake.transcript import Transcript
-from ..._words import WORD, is_content, stem, stems
+from ..._text.clauses import VERB
+from ..._text.words import WORD, is_content, stem, stems
 from .passages import Passage, Passages
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..._errors import ConfigError
+from ..._base.errors import ConfigError
+from ..._base.values import Conflict, Verdict
 from ..._intake.transcript import Transcript
-from ..._values import Verdict
-from .._protocol import Challenge, Conflict
+from .._protocol import Challenge
 from . import models
 from .endings import conflicts
 from .framing import frame_memories

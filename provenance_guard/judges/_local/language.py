@@ -1,26 +1,21 @@
-"""Tells whether an English-only model can read a text."""
+"""Tells whether an English-only model can read a question."""
 
-import re
+from functools import cache
+from typing import Any
 
-from ..._embedder import embedder
-from ..._words import FUNCTION_WORDS
 from .questions import Question
 
-_LETTERS = re.compile(r"[^\W\d_]+")
+_SURE = 0.9
 
 
 def is_readable(question: Question) -> bool:
-    return is_english(question.text) and is_english(" ".join(p.text for p in question.premise if p.own))
+    """Errs towards yes on a few words or on code, which give too little to go on."""
+    texts = question.text, " ".join(passage.text for passage in question.premise if passage.own)
+    return all(language == "en" or chance < _SURE for language, chance in map(_identifier().classify, texts))
 
 
-def is_english(text: str) -> bool:
-    """Errs towards yes on a few words, which give too little to go on."""
-    words = _LETTERS.findall(text)
-    letters = "".join(words)
-    if sum(letter > "\u024f" for letter in letters) > 0.3 * len(letters):
-        return False
-    # Short words are shared between languages, and capitalised ones may be names.
-    telling = [word for word in words if len(word) > 3 and word.islower()]
-    unknown = sum(not (word.isascii() and embedder.knows(word)) for word in telling)
-    grammar = sum(len(word) > 2 and word.lower() in FUNCTION_WORDS for word in words)
-    return unknown < 2 or unknown < 0.45 * len(telling) or grammar >= 0.15 * len(words)
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import platformdirs
 
-from ... import _screens
-from ..._errors import ConfigError
-from ..._hub import fetch, open_session
-from ..._sentences import Range
+from ..._base.errors import ConfigError
+from ..._models import screens
+from ..._models.hub import fetch, open_session
+from ..._text.sentences import Range
 from . import deberta
 from .deberta import Array
 from .framing import Pair, token_marks
@@ -149,7 +149,7 @@ def _load(source: str | None) -> EntailmentModel:
 
 @cache
 def default_revision() -> str:
-    trained = hashlib.sha256(ADAPTER.read_bytes() + _screens.WEIGHTS.read_bytes())
+    trained = hashlib.sha256(ADAPTER.read_bytes() + screens.WEIGHTS.read_bytes())
     return f"{DEFAULT_REVISION[:12]}+adapter.{trained.hexdigest()[:12]}"
 
 

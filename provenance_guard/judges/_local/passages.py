@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ... import _screens
-from ..._embedder import Vectors, embedder
+from ..._base.values import Span
 from ..._intake.transcript import Transcript
-from ..._values import Span
-from ..._words import coverage, stems
+from ..._models import screens
+from ..._models.embedder import Vectors, embedder
+from ..._text.words import coverage, stems
 
 # Characters of premise. Entailment models get slower and less accurate as the premise grows.
 _WHOLE = 520
@@ -161,10 +161,10 @@ class Passages:
     def similarity(self, claim: str, passage: Passage) -> float:
         return float(np.dot(self.vector(claim), self.vector(passage.text)))
 
-    def chance(self, screen: _screens.Name, passage: Passage) -> float:
+    def chance(self, screen: screens.Name, passage: Passage) -> float:
         if (key := (screen, passage.text)) not in self._chances:
-            features = _screens.of_sentence(passage.text, self.vector(passage.text))
-            self._chances[key] = _screens.chance(screen, features)
+            features = screens.of_sentence(passage.text, self.vector(passage.text))
+            self._chances[key] = screens.chance(screen, features)
         return self._chances[key]
 
     def _needed(

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
 
-from ... import _screens
-from ..._screens import Features, grams, levels
-from ..._sentences import Range, sentences
-from ..._words import WORD, coverage
+from ..._models import screens
+from ..._models.screens import Features, grams, levels
+from ..._text.sentences import Range, sentences
+from ..._text.words import WORD, coverage
 from .dates import align_dates
 from .framing import Mark, Pair, frame
 from .models import Reading
@@ -37,7 +37,7 @@ class Question:
     def places(self) -> dict[Range, int]:
         """For each content word of the pair's claim, where it stands in the memory. Framing rewords some."""
         ours, theirs = (list(WORD.finditer(text)) for text in (self.pair.claim, self.text))
-        matcher = SequenceMatcher(None, *([w[0].lower() for w in side] for side in (ours, theirs)), False)
+        matcher = SequenceMatcher(None, [w[0].lower() for w in ours], [w[0].lower() for w in theirs], False)
         found = {
             ours[word].span(): self.offset + theirs[min(first + word - start, max(last, 1) - 1)].start()
             for _, start, end, first, last in (matcher.get_opcodes() if theirs else ())
@@ -56,10 +56,10 @@ class Question:
         highest = {p: sorted(c for place, c in chances if p[0] <= place < p[1])[-2:] for p in parts}
         return {part: sum(found) / max(len(found), 1) for part, found in highest.items()}
 
-    def chance(self, screen: _screens.Name) -> float:
-        return _screens.chance(screen, self.features(screen))
+    def chance(self, screen: screens.Name) -> float:
+        return screens.chance(screen, self.features(screen))
 
-    def features(self, screen: _screens.Name) -> Features:
+    def features(self, screen: screens.Name) -> Features:
         passages, own = self.passages, [passage for passage in self.premise if passage.own]
         nearest = max(own, key=lambda passage: passages.similarity(self.text, passage))
         wanted, marks = passages.stems(self.text), [mark for _, _, mark in self.pair.claim_marks]

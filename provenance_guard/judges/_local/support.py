@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ... import _clauses
-from ..._sentences import Range
-from ..._values import Label, Part, Span, Verdict
-from ..._words import coverage, stems
+from ..._base.values import Label, Part, Span, Verdict
+from ..._text import clauses
+from ..._text.sentences import Range
+from ..._text.words import coverage, stems
 from .framing import Mark, Pair
 from .language import is_readable
 from .models import EntailmentModel, Reading
@@ -54,7 +54,7 @@ class Support:
     def _on(self, claim: str, question: Question) -> Verdict:
         """The verdict on one stretch of a claim."""
         who, reading = self.passages.transcript.speaker, self._read(question)
-        ranges = question.within(_clauses.parts(claim))
+        ranges = question.within(clauses.parts(claim))
         if reading.support >= self.threshold and not question.wrong_date:
             return self._supported(claim, question, reading, ranges)
         if not (self.model.multilingual or is_readable(question)):
@@ -66,7 +66,7 @@ class Support:
         label = Label.STEREOTYPE if reading.stereotype > 0.5 else Label.FABRICATED
         score, reason = reading.support, _why_not(question.pair, reading, who)
         doubts = question.by_part(reading, "unsupported", ranges)
-        failed = _clauses.likeliest(doubts) if reading.support < self.threshold else []
+        failed = clauses.likeliest(doubts) if reading.support < self.threshold else []
         if question.wrong_date:
             label, score = Label.FABRICATED, 0.05 * reading.support
             reason = f'The date "{question.wrong_date}" does not follow from the {who}\'s words.'
@@ -92,7 +92,7 @@ class Support:
             inferred = coverage(stems(pair.claim), stems(pair.premise)) < 0.5
         else:
             inferred = reading.inferred > _INFERRED
-        guesses = _clauses.likeliest(question.by_part(reading, "inferred", ranges)) if inferred else []
+        guesses = clauses.likeliest(question.by_part(reading, "inferred", ranges)) if inferred else []
         return Verdict(
             claim=claim,
             label=Label.REASONABLE if inferred else Label.GROUNDED,

@@ -1,0 +1,127 @@
+"""The values that pass between the guard and an integration, and what the guard asks of a store."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, runtime_checkable
+
+from .scope import Scope
+from .values import Origin, Record
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A memory that someone wants stored."""
+
+    text: str
+    origin: Origin = "written"
+    """`extracted` and `written` are judged, and an extracted repeat is never stored twice."""
+    payload: Mapping[str, Any] = field(default_factory=dict)
+    """JSON that the backend needs to write it, now or after a release. No config, no keys."""
+    store_id: str | None = None
+    """Set when the write replaces what is at this id."""
+    alias: str | None = None
+    """Another id that people know it by, such as an item's key."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A record as a backend gets it."""
+
+    record: Record
+    payload: Mapping[str, Any]
+    retried: bool
+    """An earlier attempt may have reached the store without the ledger learning of it."""
+
+    @property
+    def tags(self) -> dict[str, str | bool]:
+        """Flat provenance metadata, for stores that keep some beside each memory."""
+        record, verdict = self.record, self.record.verdict
+        unlabelled = "trusted" if record.origin in ("trusted", "edited") else "unjudged"
+        return {
+            "provenance_record": record.id,
+            "provenance_tag": verdict.provenance.value if verdict and verdict.provenance else unlabelled,
+            "provenance_quote": verdict.evidence[0].quote[:500] if verdict and verdict.evidence else "",
+            "provenance_about": verdict.about if verdict else "user",
+            "provenance_released": record.overruled_by is not None,
+        }
+
+
+@dataclass(frozen=True)
+class Written:
+    store_id: str
+    changed: bool = True
+    """False when the store had this text already."""
+
+
+class StoreBackend(Protocol):
+    """Makes a store follow the ledger. Its methods are idempotent, and raise when they fail."""
+
+    def write(self, entry: Entry) -> Written:
+        """Makes the store hold the record: at its `store_id` if the store has that, else anew."""
+        ...
+
+    def remove(self, entry: Entry) -> None:
+        """Makes the store not hold the record, and leaves alone whatever has taken its place."""
+        ...
+
+    def erase(self, user_id: str, store_ids: Sequence[str]) -> None:
+        """Removes all that the store keeps on a user. `store_ids` are all that their records have had."""
+        ...
+
+
+@runtime_checkable
+class Structured(Protocol):
+    """A backend whose records are fields of a value, so that not every text can take a record's place."""
+
+    def takes(self, text: str, payload: Mapping[str, Any]) -> bool:
+        """Whether a cut of a record can be written to its address, with the loss of nothing else."""
+        ...
+
+
+@dataclass(frozen=True)
+class Existing:
+    """A memory that is in a store already."""
+
+    scope: Scope
+    store_id: str
+    text: str
+    payload: Mapping[str, Any] = field(default_factory=dict)
+    """As a candidate's, with all that `put_back` needs. A copy goes only if its `setting` is the same too."""
+
+
+@runtime_checkable
+class Auditable(Protocol):
+    """A backend whose store can be audited in place."""
+
+    def existing(self) -> Iterator[Existing]:
+        """Every memory, without changing anything."""
+        ...
+
+    def text_at(self, store_id: str, payload: Mapping[str, Any]) -> str | None:
+        """What the store holds now where `existing` found a memory."""
+        ...
+
+    def put_back(self, entry: Entry) -> None:
+        """Makes the store hold the memory exactly as `existing` found it."""
+        ...
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one call."""
+
+    records: list[Record]
+    """One for each candidate. A repeat gives the record that it repeats."""
+    stored: list[Record]
+    """What the store gained, including held claims that the user has now stated."""
+    held: list[Record]
+    superseded: list[Record]
+
+    def as_json(self) -> dict[str, list[dict[str, str]]]:
+        """The `held` and `superseded` lists of a wrapper's reply."""
+        return {
+            name: [
+                {"id": r.id, "memory": r.text, "status": r.status.value, "reason": r.reason} for r in records
+            ]
+            for name, records in (("held", self.held), ("superseded", self.superseded))
+        }

@@ -1,0 +1,56 @@
+"""Whose words and whose memories these are."""
+
+import json
+from dataclasses import dataclass
+
+from .errors import InputError
+
+_IDS = ("user_id", "agent_id", "run_id")
+
+
+@dataclass(frozen=True)
+class Scope:
+    """All that a store separates memories by. Evidence, revision, erasure and caches go by its `key`.
+
+    The person in it is the user, else the agent, else the run, within one `tenant` of one `application`.
+    """
+
+    user_id: str | None = None
+    agent_id: str | None = None
+    run_id: str | None = None
+    tenant: str | None = None
+    application: str = ""
+    """The name of the wrapper. A gate fills it in."""
+
+    def __post_init__(self) -> None:
+        for name in (*_IDS, "tenant"):
+            value = getattr(self, name)
+            object.__setattr__(self, name, None if value is None else str(value).strip() or None)
+        if not self.ids:
+            raise InputError("A user_id, agent_id or run_id is needed.")
+
+    @classmethod
+    def of(cls, application: str, owner: str) -> "Scope":
+        """The person that an `owner` names."""
+        if owner.startswith("{"):
+            return cls(**json.loads(owner), application=application)
+        kind, _, id = owner.partition(":")
+        return cls(**{f"{kind}_id": id}, application=application)
+
+    @property
+    def ids(self) -> dict[str, str]:
+        """Of user, agent and run, those that are set."""
+        return {name: value for name in _IDS if (value := getattr(self, name)) is not None}
+
+    @property
+    def owner(self) -> str:
+        """Names the person in every application."""
+        name, value = next(iter(self.ids.items()))
+        if self.tenant:
+            return json.dumps({"tenant": self.tenant, name: value})
+        return f"{name.removesuffix('_id')}:{value}"
+
+    @property
+    def key(self) -> str:
+        """Names the person in this application."""
+        return f"{self.application}\n{self.owner}"

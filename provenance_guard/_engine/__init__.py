@@ -1,0 +1,1 @@
+"""Takes a write from intake through the judge to a plan, and applies that plan."""

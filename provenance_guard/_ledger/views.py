@@ -1,0 +1,90 @@
+"""Rows as the public values that they stand for, and finding a record by any of its ids."""
+
+from datetime import timedelta
+from typing import Any
+
+from sqlmodel import Session, col, delete, select
+
+from .._base.errors import InputError
+from .._base.values import Closure, Event, Explanation, Record, Turn, Verdict
+from .tables import AliasRow, EventRow, RecordRow, TurnRow, VerdictRow
+
+_SHORTEST_PREFIX = 6
+
+
+def delete_history(session: Session, ids: Any) -> None:
+    """Deletes the aliases, events and verdicts of records. `ids` is a list or a query."""
+    for table in (AliasRow, EventRow, VerdictRow):
+        session.exec(delete(table).where(col(table.record_id).in_(ids)))
+
+
+def verdict_of(session: Session, row: RecordRow) -> Verdict | None:
+    """The verdict in force."""
+    found = session.get(VerdictRow, row.verdict_id) if row.verdict_id else None
+    return as_verdict(found, row.text) if found else None
+
+
+def as_verdict(row: VerdictRow, claim: str) -> Verdict:
+    fields = row.model_dump()
+    # A record that is proposed again, or absorbs a repeat, may be worded otherwise than it was judged.
+    if any(claim[part["start"] : part["end"]] != part["text"] for part in row.parts):
+        fields["parts"] = []
+    return Verdict.model_validate(
+        {**fields, "claim": claim, "usage": None if row.input_tokens is None else fields}
+    )
+
+
+def as_record(session: Session, row: RecordRow) -> Record:
+    given = {"verdict": verdict_of(session, row), "queued": row.to_sync, "tenant": row.scope.tenant}
+    return Record.model_validate(
+        {name: getattr(row, name) for name in Record.model_fields.keys() - given} | given
+    )
+
+
+def starts_with(column: Any, prefix: str) -> Any:
+    """As a range, which an index can answer."""
+    return (column >= prefix) & (column < f"{prefix}\U0010ffff")
+
+
+def find(session: Session, id: str) -> RecordRow:
+    """By a record's id, any id it has had in a store, or the start of a record's id."""
+    aliased = select(AliasRow.record_id).where(AliasRow.alias == id)
+    for condition in (RecordRow.id == id, col(RecordRow.id).in_(aliased)):
+        latest = select(RecordRow).where(condition).order_by(col(RecordRow.number).desc()).limit(500)
+        if rows := session.exec(latest).all():
+            if len({(row.store, row.owner) for row in rows}) > 1 or sum(row.in_store for row in rows) > 1:
+                raise InputError(f"Several memories go by {id[:80]!r}. Use the record's id.")
+            # After an update, one store id has belonged to several records.
+            return max(rows, key=lambda row: (row.in_store, row.closure != Closure.OVERWRITE, row.number))
+    if len(id) >= _SHORTEST_PREFIX:
+        rows = session.exec(select(RecordRow).where(starts_with(col(RecordRow.id), id)).limit(2)).all()
+        if len(rows) == 1:
+            return rows[0]
+        if rows:
+            raise InputError(f"Several records' ids start with {id!r}. Give more of it.")
+    raise InputError(f"No record has the id {id[:80]!r}. Memories from before the guard have none.")
+
+
+def explain(session: Session, row: RecordRow) -> Explanation:
+    verdict_rows = session.exec(
+        select(VerdictRow).where(VerdictRow.record_id == row.id).order_by(col(VerdictRow.id))
+    )
+    verdicts = [as_verdict(found, row.text) for found in verdict_rows]
+    event_rows = session.exec(select(EventRow).where(EventRow.record_id == row.id).order_by(col(EventRow.id)))
+    events = [Event.model_validate(event.model_dump()) for event in event_rows]
+    quoted = {
+        span.message
+        for spans in (*(f.evidence for v in verdicts for f in (v, *v.parts)), *(e.evidence for e in events))
+        for span in spans
+    }
+    turns = [
+        Turn.model_validate(
+            turn.model_dump(include={"id", "role", "content"})
+            | {
+                "said_on": (turn.said_at + timedelta(seconds=turn.utc_offset)).date(),
+                "conversation_id": turn.conversation or None,
+            }
+        )
+        for turn in session.exec(select(TurnRow).where(col(TurnRow.id).in_(quoted)).order_by(col(TurnRow.id)))
+    ]
+    return Explanation(record=as_record(session, row), verdicts=verdicts, events=events, turns=turns)

@@ -1,0 +1,1 @@
+"""What people do to the ledger afterwards: overrule, heal, retry, forget and erase."""

@@ -1,0 +1,41 @@
+"""Finds model files in a folder or the Hugging Face cache, and downloads them once."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .._base.errors import JudgeError, describe
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
+
+def fetch(name: str, revision: str | None, files: Sequence[str]) -> Path:
+    """The folder that holds `files` of a model. The network is used only for files not yet cached."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        for file in files:
+            cached = try_to_load_from_cache(name, file, revision=revision)
+            path = cached if isinstance(cached, str) else hf_hub_download(name, file, revision=revision)
+    except Exception as error:
+        raise _download_failed(name, error) from error
+    return Path(path).parents[files[-1].count("/")]
+
+
+def _download_failed(name: str, error: Exception) -> JudgeError:
+    return JudgeError(
+        f"Could not download the model {name} ({describe(error)[:120]}). Check the name and that "
+        "huggingface.co is reachable, or copy a filled Hugging Face cache here and point HF_HOME at it."
+    )
+
+
+def open_session(path: Path, threads: int = 0) -> "InferenceSession":
+    """With no number of `threads`, it has one a core."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 3, threads
+    # Two models take turns on the same cores, next to the host application: idle threads must sleep.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])

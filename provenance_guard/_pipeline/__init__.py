@@ -1,1 +1,0 @@
-"""A memory's way: turns and candidates → ledger (pending) → judge → policy → store → revision."""

@@ -1,0 +1,1 @@
+"""Words, sentences and clauses. No model is needed for any of it."""

@@ -1,0 +1,180 @@
+"""Reads rows from JSON, JSON Lines and CSV files as people save them, in bounded memory."""
+
+import csv
+import io
+import json
+import os
+import re
+import sys
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+import ijson
+
+from .._base.errors import InputError
+
+Rows = Iterator[tuple[int, dict[str, Any]]]
+Columns = Mapping[str, Sequence[str]]
+
+_CHUNK = 1 << 16
+_LARGEST_ROW = 1 << 28
+_LINES_ABOVE_HEADER = 20
+_PADDING = " \t\r\n\xa0\ufeff\x1a"
+
+
+def read_rows(
+    path: str | os.PathLike[str], columns: Columns | None = None, required: Collection[str] = ()
+) -> Rows:
+    """Each row of a file ("-" is standard input) with its line number.
+
+    Keys are made lower case, and null or empty values are left out. `columns` maps a name to the other
+    names that it may go by. With `required`, the columns that tell its header ("a|b" is either), the
+    file may also be CSV.
+    """
+    names = {_plain(alias): name for name, aliases in (columns or {}).items() for alias in (name, *aliases)}
+    with _opened(path) as file:
+        start = file.read(_CHUNK)
+        lines = chain(
+            io.StringIO(start + file.readline(_LARGEST_ROW)), iter(lambda: file.readline(_LARGEST_ROW), "")
+        )
+        if re.match(r"[\s\ufeff]*(?:\{.+(?:\},?\s*$|\Z)|\Z)", start, re.MULTILINE):
+            rows = _json_lines(path, lines)
+        elif not required or re.match(r"[\s\ufeff]*(?:\{|\[\s*[{\[\]])", start):
+            rows = _json_document(path, lines, listed=start.lstrip(_PADDING).startswith("["))
+        else:
+            rows = _csv_rows(path, lines, names, required)
+        for line, row in rows:
+            if not isinstance(row, dict):
+                raise InputError(f"{path}, line {line}: expected a JSON object.")
+            yield line, renamed(row, columns or {})
+
+
+def write_csv(path: str | os.PathLike[str], columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """With a BOM, for Excel, and with text that a spreadsheet would run as a formula kept as text."""
+    with Path(path).open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        for row in rows:
+            writer.writerow(
+                f"'{c}" if isinstance(c, str) and re.match(r"\s*[=+@-]|[\t\r]", c) else c for c in row
+            )
+
+
+@contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[IO[str]]:
+    try:
+        raw = io.BytesIO(sys.stdin.buffer.read()) if str(path) == "-" else Path(path).open("rb")  # noqa: SIM115
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    with io.BufferedReader(raw) as buffered:
+        try:
+            yield io.TextIOWrapper(buffered, json.detect_encoding(buffered.peek(4)[:4]))
+        except UnicodeError:
+            raise InputError(f"{path} is not UTF-8 or UTF-16 text. Save it as UTF-8 JSON or CSV.") from None
+
+
+class _Object(dict[str, Any]):
+    def __setitem__(self, key: str, value: Any) -> None:
+        super().__setitem__(key.strip().lower(), value)
+
+
+def _json_lines(path: object, lines: Iterable[str]) -> Rows:
+    decoder = json.JSONDecoder(
+        object_hook=lambda row: {k.strip().lower(): v for k, v in row.items()}, strict=False
+    )
+    for line, text in enumerate(lines, 1):
+        try:
+            yield from [(line, decoder.decode(row))] if (row := text.strip(_PADDING + ",")) else ()
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", "nested too deeply, or a number too long")
+            raise InputError(f"{path}, line {line}: not valid JSON ({cause}).") from None
+
+
+def _json_document(path: object, lines: Iterable[str], *, listed: bool) -> Rows:
+    """A list, or objects laid out over several lines. Each row comes with the line that it starts on."""
+    found, line, first = ijson.sendable_list(), 0, 0
+    parser = ijson.items_coro(found, "item" if listed else "", _Object, multiple_values=True, use_float=True)
+    try:
+        for line, text in enumerate(lines, 1):
+            first = first or line * ("{" in text)
+            parser.send(text.strip(_PADDING).encode() + b"\n")
+            yield from ((first or line, row) for row in found)
+            first, found[:] = 0 if found else first, []
+        parser.close()
+    except ijson.JSONError as error:
+        raise InputError(f"{path}, line {line}: not valid JSON ({str(error).splitlines()[0]}).") from None
+
+
+def _csv_rows(
+    path: object, lines: Iterator[str], names: Mapping[str, str], required: Collection[str]
+) -> Rows:
+    top = list(islice(lines, _LINES_ABOVE_HEADER))
+    above, delimiter, header = _header(path, top, names, required)
+    reader = csv.reader(
+        chain(top[above + 1 :], lines), delimiter=delimiter, strict=True, skipinitialspace=True
+    )
+    while True:
+        line = above + 2 + reader.line_num
+        # The limit is global, so it is raised only for the moment.
+        limit = csv.field_size_limit(_LARGEST_ROW)
+        try:
+            cells = [cell.strip(_PADDING) for cell in next(reader)]
+        except StopIteration:
+            return
+        except csv.Error as error:
+            raise InputError(
+                f"{path}, line {line}: a quotation mark is misplaced or not closed ({error})."
+            ) from None
+        finally:
+            csv.field_size_limit(limit)
+        if any(cells[len(header) :]):
+            raise InputError(
+                f"{path}, line {line}: more cells than columns. Quote text that has {delimiter!r}."
+            )
+        if any(cells) and [_plain(cell) for cell in cells[: len(header)]] != [
+            _plain(name) for name in header
+        ]:
+            yield line, dict(zip(header, cells, strict=False))
+
+
+def _header(
+    path: object, top: Sequence[str], names: Mapping[str, str], required: Collection[str]
+) -> tuple[int, str, list[str]]:
+    """How many lines are above the header, the delimiter, and the header."""
+    for above, text in enumerate(top):
+        for delimiter in ",;\t|":
+            cells = next(
+                csv.reader([text[:10_000].replace("\0", "")], delimiter=delimiter, skipinitialspace=True), []
+            )
+            header = [cell.strip().lower() for cell in cells]
+            present = {names.get(_plain(name), name) for name in header}
+            if all(present.intersection(one.split("|")) for one in required):
+                while not header[-1]:
+                    header.pop()
+                if twice := [name for name in header if _plain(name) in names and header.count(name) > 1]:
+                    raise InputError(f"{path}, line {above + 1}: the column {twice[0]!r} is there twice.")
+                return above, delimiter, header
+    raise InputError(
+        f"{path} is neither JSON nor CSV with the columns {', '.join(required).replace('|', ' or ')}."
+    )
+
+
+def renamed(row: Mapping[str, Any], columns: Columns) -> dict[str, Any]:
+    """Where a row has several names for one column, the one listed first counts."""
+    given = {key: value for key, value in row.items() if value not in (None, "")}
+    plain = {_plain(key): value for key, value in given.items()}
+    aliases_taken = {_plain(alias) for name, aliases in columns.items() for alias in (name, *aliases)}
+    result = {key: value for key, value in given.items() if _plain(key) not in aliases_taken}
+    for name, aliases in columns.items():
+        if found := [plain[_plain(alias)] for alias in (name, *aliases) if _plain(alias) in plain]:
+            result[name] = found[0]
+    return result
+
+
+@lru_cache(1024)
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
