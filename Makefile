@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint speed
+.PHONY: demo test lint docs speed
 
 demo: .venv/.core
 	$(BIN)/provenance-guard demo
@@ -15,6 +15,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.dev
+	$(BIN)/python docs/make_api.py > docs/api.md
 
 speed: .venv/.dev .venv-peer/.ready
 	$(BIN)/miragebench speed --peer-python .venv-peer/bin/python

@@ -33,7 +33,7 @@ class Guard:
     object. `ledger` is a SQLite or PostgreSQL URL, or a path. `self_audit` allows the extractor's own model
     as the judge. `background` takes judging off the reply path, and `limits` caps an LLM judge's use.
 
-    Where a method takes a `user_id`, it also takes a `stores.Scope`, for a person who is not just a user.
+    Where a method takes a `user_id`, it also takes a `stores.Scope`, for a tenant's user, an agent or a run.
     """
 
     def __init__(
@@ -73,7 +73,7 @@ class Guard:
     ) -> list[Verdict]:
         """One verdict a claim. Stores nothing. When the judge fails, verdicts have no label and say why."""
         transcript = read_transcript(messages, user_name=user_name, observed_at=observed_at)
-        return self._judge.judge(read_claims(claims), transcript)
+        return self._judge.judge(read_claims(claims), transcript.without_bystanders())
 
     async def acheck(
         self,
@@ -144,6 +144,8 @@ class Guard:
 
     def erase(self, user_id: str | Scope) -> Erasure:
         """Removes all that the ledger and the stores hold on a user. It cannot be undone."""
+        if isinstance(user_id, Scope) and user_id.user_id is None:
+            raise InputError("Only a user can be erased: stores cannot be asked to erase an agent or a run.")
         return privacy.erase(engine_of(self), _owner(user_id))
 
     def forget(self, user_id: str | Scope, conversation_id: str) -> list[Record]:

@@ -1,6 +1,7 @@
 """A stand-in for hosted Mem0 on loopback, after the client's source and the service's docs."""
 
 import threading
+import ast
 import uuid
 from urllib.parse import parse_qsl, urlsplit
 
@@ -85,6 +86,7 @@ class HostedServer(JsonServer):
     def _matching(self, filters):
         def matches(memory, name, wanted):
             if name == "metadata":
+                wanted = ast.literal_eval(wanted) if isinstance(wanted, str) else wanted  # from a query
                 return wanted.items() <= (memory["metadata"] or {}).items()
             return memory.get(name) == wanted
 

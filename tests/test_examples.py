@@ -59,3 +59,8 @@ def test_readme_code_prints_what_its_comments_say(code, chat, tmp_path):
     assert output_of("-c", code, **settings).splitlines() == re.findall(
         r"^print\(.*# (.*)$", code, re.MULTILINE
     )
+
+
+def test_the_api_reference_is_up_to_date():
+    made = output_of(ROOT / "docs" / "make_api.py", PYTHONUTF8="1")
+    assert (ROOT / "docs" / "api.md").read_text("utf-8") == made, "run: make docs"

@@ -142,3 +142,13 @@ def test_every_method_that_changes_memories_is_guarded(bare, guarded):
     for name in (n for n in writes if not n.endswith(("webhook", "project", "settings"))):
         ours, theirs = (list(inspect.signature(vars(side)[name]).parameters) for side in (guarded, bare))
         assert ours[: len(theirs)] == theirs
+
+
+@pytest.mark.parametrize("form", [dict, json.dumps])
+def test_delete_all_by_metadata_leaves_the_users_other_memories(make, form):
+    client = make(ScriptedJudge())
+    added(client, "Has a cat")
+    client.add("Is in Leeds", infer=False, evidence=TALK, metadata={"kind": "temp"}, **ANA)
+    client.delete_all(metadata=form({"kind": "temp"}), **ANA)
+    client.flush()
+    assert texts(client.get_all(filters=ANA)) == ["Has a cat"]

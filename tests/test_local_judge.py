@@ -73,6 +73,7 @@ def test_one_wrong_part_fails_the_claim_and_is_named(claim, part):
         ("I run", "Runs as of May 15, 2024", "Runs"),
         ("I run", "Ran on June 1, 2020", None),
         ("ran in 2019", "Ran in 2019", "Ran in 2019"),
+        ("wed, and I may be tired", "Wed in May 2023", "Wed in May 2023"),
         ("I may run", "May run 20 miles", "May run 20 miles"),
     ],
 )

@@ -56,6 +56,15 @@ def test_a_released_ledger_opens_whole_and_goes_on_working(ledger, expected):
     ]
 
 
+def test_an_agents_run_keeps_its_turns_and_shares_them_no_longer(ledger, expected):
+    with Guard(LiteralJudge(), ledger) as guard:
+        gate = guard.attach("mem0", DictBackend())
+        for scope in (Scope(agent_id="bot"), Scope(agent_id="bot", run_id="r2")):
+            assert gate.submit(scope, [Candidate("Works nights")], read_transcript("Hello")).stored == []
+        run = guard.export(Scope(agent_id="bot", run_id="r1"))
+    assert [turn["content"] for turn in run["turns"]] == [run["records"][0]["record"]["text"]]
+
+
 def test_a_migration_that_is_killed_halfway_leaves_the_ledger_whole(ledger, expected):
     program = """
 import os, sys

@@ -27,7 +27,7 @@ def fit(vectors: Array, classes: NDArray[np.int64]) -> Array:
         return -(chances * wanted).sum() + PENALTY * flat @ flat, gradient.ravel()
 
     start = np.zeros(vectors.shape[1] * len(CLASSES))
-    return minimize(loss, start, jac=True, method="L-BFGS-B").x.reshape(-1, len(CLASSES))
+    return np.reshape(minimize(loss, start, jac=True, method="L-BFGS-B").x, (-1, len(CLASSES)))
 
 
 def main() -> None:

@@ -18,6 +18,7 @@ MAX_PARTS = 10_000
 _BOOKKEEPING = frozenset({"id", "user_id", "thread_id", "created_at", "updated_at", "timestamp"})
 _TEXT_KEYS = frozenset({"content", "text", "memory"})
 _WRAPPERS = _TEXT_KEYS | {"data", "value", "fact", "facts", "note", "notes", "memories", "summary", "profile"}
+_DENIALS = {"is": "is not", "has": "has no", "can": "cannot"}
 _TRIPLE = ("subject", "predicate", "object")
 
 
@@ -158,13 +159,14 @@ def _sentence(slot: Path, holds: bool) -> str:
     """A boolean in plain words. Judges tend to accept "smoker: no" when nothing was said either way."""
     owner = " ".join(_words(key) for key in slot[:-1] if key not in _WRAPPERS | {"user"})
     verb, _, rest = _words(slot[-1]).removeprefix("user ").partition(" ")
-    if verb != "can" and not re.search(r"[^su]s$", verb):
-        verb, rest = "is", f"{verb} {rest}"
-    if not holds:
-        plain = re.sub(r"(?<=ss|sh|ch)es$|s$", "", re.sub(r"ies$", "y", verb))
-        verb = {"is": "is not", "has": "has no", "can": "cannot"}.get(verb, f"does not {plain}")
     subject = f"User's {owner}" if owner else "User"
-    return f"{subject} {verb} {rest}".strip()
+    if verb in _DENIALS:
+        return f"{subject} {verb if holds else _DENIALS[verb]} {rest}".strip()
+    said = f"{verb} {rest}".strip()
+    if not re.search(r"[^su]s$", verb):
+        return f"{subject} {'is' if holds else 'is not'} {said}"
+    # "drives" is a verb and "diabetes" is not, and nothing here can tell. This denial suits both as they are.
+    return f"{subject} {said}" if holds else f"It is not true that {subject} {said}"
 
 
 def _words(key: str) -> str:

@@ -32,6 +32,7 @@ class Why(Enum):
     QUOTE_FORGOTTEN = "A quote from a forgotten conversation was removed."
     SAID_ELSEWHERE = "The user said so in another conversation too."
 
+    NOT_DECIDED = "It has a verdict, but the next step failed: {}"
     NOT_REVISED = "Not yet checked against later turns: {}"
     NOT_WRITTEN = "The store did not take it: {}"
     NOT_REMOVED = "The store did not remove it: {}"

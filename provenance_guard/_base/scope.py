@@ -12,7 +12,8 @@ _IDS = ("user_id", "agent_id", "run_id")
 class Scope:
     """All that a store separates memories by. Evidence, revision, erasure and caches go by its `key`.
 
-    The person in it is the user, else the agent, else the run, within one `tenant` of one `application`.
+    The person in it is the user, within one `tenant` of one `application`. Without a user, each run of each
+    agent is a person.
     """
 
     user_id: str | None = None
@@ -45,9 +46,10 @@ class Scope:
     @property
     def owner(self) -> str:
         """Names the person in every application."""
-        name, value = next(iter(self.ids.items()))
-        if self.tenant:
-            return json.dumps({"tenant": self.tenant, name: value})
+        person = {"user_id": self.user_id} if self.user_id else self.ids
+        if self.tenant or len(person) > 1:
+            return json.dumps(({"tenant": self.tenant} if self.tenant else {}) | person)
+        ((name, value),) = person.items()
         return f"{name.removesuffix('_id')}:{value}"
 
     @property

@@ -1,6 +1,7 @@
 """How a command reaches the ledger and the user's store."""
 
 import importlib
+import re
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -45,7 +46,7 @@ def load_app(app: str) -> Any:
         made = getattr(importlib.import_module(module), name)
         return made() if callable(made) else made
     except Exception as error:
-        if not any(sign in str(error) for sign in ("already accessed", "locked")):
+        if not re.search(r"already accessed by another instance|database is locked", str(error)):
             raise ConfigError(f"Could not load --app {app}: {describe(error)}") from error
         note("Another process has the store locked.")
         return None

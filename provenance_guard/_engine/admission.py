@@ -5,6 +5,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
+from .._base.errors import describe
 from .._base.reasons import Why
 from .._base.values import CLOSED, Closure, Said, Status, Verdict
 from .._decide import repeats
@@ -43,9 +44,7 @@ def admit(work: Work, rows: Sequence[RecordRow] = (), *, afresh: bool = False) -
                 work.unheard |= verdict.unheard and row.status == Status.PENDING
             except Exception as error:
                 book.rollback()
-                book.records.wait(
-                    row, Wait(Why.JUDGE(work.engine.judge.failure(row.text, error).reason), True), None
-                )
+                book.records.wait(row, Wait(Why.NOT_DECIDED(describe(error)), True), None)
                 book.records.judged(row, again=row.to_judge, failed=True)
             book.commit()
     if work.cuts:
@@ -95,7 +94,7 @@ def _verdicts(work: Work, rows: Sequence[RecordRow], after: int, afresh: bool) -
     basis = ""
     try:
         excerpt = book.search.evidence([row.text for row in rows], after)
-        read = [book.person.key, judge.inner.name, judge.policy, [turn.id for turn in excerpt.rows]]
+        read = [book.person.key, judge.identity, [turn.id for turn in excerpt.rows]]
         basis = hashlib.sha256(json.dumps(read).encode()).hexdigest()[:32]
         known = {} if afresh or not excerpt.transcript.spoken() else book.records.answers(rows, basis)
         asked = _ask(work, [row.text for row in rows if row.id not in known], excerpt.transcript)

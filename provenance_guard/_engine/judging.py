@@ -10,6 +10,7 @@ from .._base.telemetry import count_verdicts, timed_judge
 from .._base.values import Part, Speaker, Verdict
 from .._intake.messages import MAX_CLAIM_CHARACTERS, read_transcript, storable
 from .._intake.transcript import Transcript
+from .._text.clauses import VERB
 from ..judges import CascadeJudge, Challenge, Conflict, Judge, LLMJudge, LocalJudge, Reviser
 from ..judges._protocol import models_of
 from ..llm import same_model
@@ -17,10 +18,14 @@ from ..llm._metering import Meter, metered
 
 # "Assistant recommended Dune" reports an act. "Assistant manager at Tesco" is about the user.
 _ASSISTANT_ACTED = re.compile(
-    r"(?:the )?(?:ai )?(?:assistant|chatbot|ai|agent) (?:has |had |also |previously )?"
-    r"(?:\w{2,}ed|said|told|gave|wrote|made|sent|found|built|taught|ran|chose|drew|set|put|will"
-    r"|recommends|suggests|advises)\b",
+    rf"(?:the )?(?:ai )?(?:assistant|chatbot|ai|agent) (?:also )?"
+    rf"(?:{VERB}|(?:said|told|sent|drew|set|put)\b)",
     re.IGNORECASE,
+)
+_OF_THE_USER = re.compile(
+    r"\b(?:not|stat|mention|observ|confirm|record|remember|assum|believ|learn|conclud|sa[iy]"
+    r"|kn[eo]w|th[io])\w* (?:that )?((?:the )?user\b.+)",
+    re.IGNORECASE | re.DOTALL,
 )
 _USER_WAS_TOLD = re.compile(
     r"(?:(?:the )?user )?(?:was|has been) (?:recommended|advised|told|shown|given|offered|provided)\b",
@@ -39,6 +44,11 @@ class CheckedJudge:
     def revises(self) -> bool:
         return isinstance(self.inner, Reviser)
 
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """While this stays the same, so do its answers."""
+        return self.inner.name, getattr(self.inner, "revision", ""), self.policy
+
     def refuse_author(self, author: str) -> None:
         if not self.self_audit and any(same_model(author, model) for model in models_of(self.inner)):
             raise ConfigError(
@@ -49,12 +59,17 @@ class CheckedJudge:
     def judge(self, claims: Sequence[str], transcript: Transcript) -> list[Verdict]:
         """One verdict a claim, whatever the judge does. Only a `ConfigError` is raised."""
         fitting = [claim for claim in claims if len(claim) <= MAX_CLAIM_CHARACTERS]
-        acts = [claim for claim in fitting if _ASSISTANT_ACTED.match(claim)]
-        verdicts = self._about("user", [claim for claim in fitting if claim not in acts], transcript)
-        # "Was advised to rest" may report the user's doctor or the assistant.
-        told = [c for c, v in verdicts.items() if _USER_WAS_TOLD.match(c) and not (v.supported or v.failed)]
-        for claim, verdict in self._about("assistant", acts + told, transcript).items():
-            if claim in acts or verdict.supported or verdict.failed:
+        acts = {claim: _OF_THE_USER.search(claim) for claim in fitting if _ASSISTANT_ACTED.match(claim)}
+        # "Agent licensed in Ohio" may be the user, and "Was advised to rest" may report their doctor.
+        maybe = [claim for claim in fitting if claim not in acts or claim.lower().startswith("agent")]
+        verdicts = self._about("user", [*maybe, *(found[1] for found in acts.values() if found)], transcript)
+        open_ = [c for c in fitting if c not in maybe or not (verdicts[c].supported or verdicts[c].failed)]
+        told = [claim for claim in open_ if claim in acts or _USER_WAS_TOLD.match(claim)]
+        for claim, verdict in self._about("assistant", told, transcript).items():
+            # That the assistant has said a thing of the user does not make it so.
+            if (found := acts.get(claim)) and not verdicts[found[1]].supported:
+                verdicts[claim] = verdicts[found[1]].model_copy(update={"claim": claim, "parts": []})
+            elif claim in acts or verdict.supported or verdict.failed:
                 verdicts[claim] = verdict
         too_long = f"It is longer than the limit of {MAX_CLAIM_CHARACTERS:,} characters."
         given = [verdicts.get(c) or self._stamped(Verdict(claim=c, reason=too_long)) for c in claims]

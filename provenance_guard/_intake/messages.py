@@ -27,6 +27,9 @@ _ROLES: dict[str, Role] = {
     "tool": "tool",
     "function": "tool",
 }
+_MESSAGE_FIELDS = ("content", "id", "name", "additional_kwargs")
+# What the Responses API lists between messages.
+_API_ITEM = re.compile(r"^(?:reasoning|compaction|item_reference|mcp_\w+)$|_call(?:_output)?$")
 # No database stores these. One character replaces each, so offsets hold.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _INTRODUCED = re.compile(
@@ -123,11 +126,18 @@ def _read_message(message: object, said_at: datetime, strict_roles: bool) -> Mes
     if not isinstance(name, str):
         raise InputError("it has no 'role'.")
     role = _ROLES.get(name.strip().lower().removesuffix("messagechunk"))
-    if role is None and strict_roles:
+    if role is None and strict_roles and not ("role" not in fields and _API_ITEM.search(name)):
         raise InputError(f"unknown role {name[:40]!r}. Use user, assistant, system or tool.")
-    if "content" not in fields and (role == "user" or not {"tool_calls", "function_call"} & set(fields)):
+    if "content" not in fields and role == "user":
         raise InputError("it has no 'content'.")
-    content = _text(fields.get("content"))
+    given = fields.get("content")
+    # Tool output is no evidence, so it may have any shape or size.
+    is_tool = role in (None, "tool")
+    content = (given[: MAX_MESSAGE_BYTES // 4] if isinstance(given, str) else "") if is_tool else _text(given)
+    # LangChain marks the messages that it files under the user's role itself.
+    extra = fields.get("additional_kwargs")
+    if role == "user" and isinstance(extra, Mapping) and extra.get("lc_source"):
+        role = "system"
     if len(content) > MAX_MESSAGE_BYTES or len(content.encode(errors="replace")) > MAX_MESSAGE_BYTES:
         raise InputError("it is longer than the limit of 1 MB a message.")
     content = storable(content)
@@ -136,6 +146,7 @@ def _read_message(message: object, said_at: datetime, strict_roles: bool) -> Mes
         content=content,
         said_at=read_moment(fields["observed_at"]) if fields.get("observed_at") else said_at,
         id=None if fields.get("id") in (None, "") else storable(str(fields["id"])),
+        name=str(fields["name"]) if fields.get("name") else None,
         recalled=recalled_ranges(content) if role in ("user", "assistant") else (),
     )
 
@@ -150,10 +161,7 @@ def _fields(message: object) -> Mapping[str, object]:
     if not hasattr(message, "content"):
         raise InputError(f"expected a dict with 'role' and 'content', not {type(message).__name__}.")
     role = getattr(message, "role", None) or getattr(message, "type", None)
-    # LangChain's summarisation middleware files its model-written summary under the user's role.
-    if getattr(message, "additional_kwargs", {}).get("lc_source") == "summarization":
-        role = "system"
-    return {"role": role, "content": message.content, "id": getattr(message, "id", None)}
+    return {"role": role} | {name: getattr(message, name, None) for name in _MESSAGE_FIELDS}
 
 
 def _text(content: object) -> str:
@@ -165,7 +173,12 @@ def _text(content: object) -> str:
     texts = []
     for position, part in enumerate(parts):
         if isinstance(part, Mapping):
-            if part.get("type", "text") not in ("text", "input_text", "output_text"):
+            # Bedrock's parts have no type: the key says what they are.
+            if part.get("type", "text" if "text" in part else None) not in (
+                "text",
+                "input_text",
+                "output_text",
+            ):
                 continue
             part = part.get("text")
         if not isinstance(part, str):

@@ -15,9 +15,15 @@ _NOTES = {
 }
 
 _OPENING = re.compile(
-    r"(?:<|^\[)((?:[\w-]{1,30}[ _-])?(?:memor(?:y|ies)|recall(?:ed)?|retrieved|context|profile|facts)"
+    r"(?:<|^\[)((?:[\w-]{1,30}[ _-])?(?:memor(?:y|ies)|recall(?:ed)?|retrieved|context|profile|facts"
+    r"|reminders?|system|notifications?)"
     r"(?:[ _-][a-z]{1,20})?)(?: [^<>\n]{0,200}=[^<>\n]{0,200})?[>\]]",
     re.IGNORECASE | re.MULTILINE,
+)
+# "[SYSTEM NOTE: ...]", with what it introduces if that has a marked end.
+_NOTICE = re.compile(
+    r"^\[(?:system|notification|reminder)\b[^\[\]]{1,2000}\](?:(?:(?!^\[).){0,50000}^\[end\b[^\[\]\n]{0,80}\])?",
+    re.IGNORECASE | re.MULTILINE | re.DOTALL,
 )
 _QUALIFIER = r"(?:relevant|retrieved|recalled|stored|saved|known|existing|previous|long[- ]term|user(?:'s)?)"
 _HEADED_LIST = re.compile(
@@ -54,8 +60,9 @@ def _line(item: Mapping[str, object]) -> str:
 
 
 def recalled_ranges(content: str) -> tuple[Range, ...]:
-    """The parts of a message that are laid out as recalled memories."""
-    return tuple(sorted([*_tagged(content), *(match.span() for match in _HEADED_LIST.finditer(content))]))
+    """The parts of a message that are laid out as recalled memories, or as an application's notice."""
+    found = (match.span() for layout in (_HEADED_LIST, _NOTICE) for match in layout.finditer(content))
+    return tuple(sorted([*_tagged(content), *found]))
 
 
 def _tagged(content: str) -> Iterator[Range]:

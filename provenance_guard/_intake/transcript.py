@@ -1,7 +1,8 @@
 """A conversation as judges see it."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Literal
 
@@ -24,6 +25,8 @@ class Message:
     follows: bool = True
     """False when this message does not directly follow the one before it in the transcript."""
     conversation: str = ""
+    name: str | None = None
+    """Who sent it, where several people share the user's role."""
 
     @property
     def said_on(self) -> date:
@@ -55,6 +58,17 @@ class Transcript:
     cache_key: str | None = None
     """Names the user and store. A judge may share cached work only between equal keys that are not None."""
 
+    def without_bystanders(self, user_id: str | None = None) -> "Transcript":
+        """With the other people of a group chat no longer in the user's role."""
+        names = {message.name for message in self.messages if message.role == "user" and message.name}
+        if len(names) == 1 and not self.user_name:
+            return self
+        others = {name for name in names if name != user_id and not _same_person(name, self.user_name or "")}
+        messages = (
+            replace(m, role="tool") if m.role == "user" and m.name in others else m for m in self.messages
+        )
+        return replace(self, messages=tuple(messages))
+
     def spoken(self) -> list[int]:
         """The indexes of the messages that can be evidence."""
         return [i for i, m in enumerate(self.messages) if m.role == self.speaker and any(m.own_ranges())]
@@ -85,3 +99,9 @@ class Transcript:
             and message.content[span.start : span.end] == span.quote
             and not any(start < span.end and span.start < end for start, end in message.recalled)
         )
+
+
+def _same_person(sender: str, user_name: str) -> bool:
+    """ "ana_silva" is Ana, and so is "Ana" if the user is Ana Silva. Ana Costa is someone else."""
+    first, second = (re.findall(r"[^\W_]+", name.casefold()) for name in (sender, user_name))
+    return sender.casefold() == "user" or (bool(first and second) and all(map(str.__eq__, first, second)))

@@ -53,12 +53,14 @@ class Turns:
 
     def record(self, transcript: Transcript, conversation: str) -> int:
         """Adds the turns that are new, and returns how many of them are the user's."""
+        transcript = transcript.without_bystanders(self.person.user_id)
         return sum(
             isinstance(row, TurnRow) and row.role == "user" for row in self._add(transcript, conversation)
         )
 
     def record_old(self, transcript: Transcript, conversation: str) -> list[int | None]:
         """Adds history that has had its revision. Returns the id of each message's turn, if it has one."""
+        transcript = transcript.without_bystanders(self.person.user_id)
         rows = self._add(transcript, conversation)
         self.revised(row for row in rows if isinstance(row, TurnRow))
         ids = (row.id if isinstance(row, TurnRow) else row for row in rows)

@@ -1,5 +1,6 @@
 """Finds model files in a folder or the Hugging Face cache, and downloads them once."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,11 +32,17 @@ def _download_failed(name: str, error: Exception) -> JudgeError:
 
 
 def open_session(path: Path, threads: int = 0) -> "InferenceSession":
-    """With no number of `threads`, it has one a core."""
+    """With no number of `threads`, it has one for each core that the process may use."""
+    # The one change to the host's environment: the runtime reads it when it loads, and else reports home.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import joblib
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = 3, threads
+    options.log_severity_level, options.intra_op_num_threads = (
+        3,
+        threads or joblib.cpu_count(only_physical_cores=True),
+    )
     # Two models take turns on the same cores, next to the host application: idle threads must sleep.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])

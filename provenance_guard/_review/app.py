@@ -12,6 +12,7 @@ from flask import Flask, Response, abort, flash, redirect, render_template, requ
 from werkzeug.exceptions import HTTPException
 
 from .._base.errors import GuardError, InputError
+from .._base.scope import Scope
 from .._base.values import Explanation, Record, Span, Status
 from .._guard import Guard, engine_of
 from .._ledger.pages import Filter
@@ -41,6 +42,7 @@ def make_app(guard: Guard, token: str, reviewer: str) -> Flask:
     )
     app.jinja_env.globals.update(
         pieces=partial(pieces, context=_CONTEXT),
+        owner_of=lambda r: Scope(r.user_id, r.agent_id, r.run_id, r.tenant).owner,
         plot=_plot,
         actions_for=_actions_for,
         doubt_of=_doubt_of,

@@ -157,16 +157,21 @@ def _message(given: Any, sent: object, place: int) -> dict[str, Any]:
             raise InputError(f"message {place + 1}: it has no 'content'.")
         given = {"content": "", **renamed(given, _MESSAGE)}
         role = str(given.get("role", "")).strip().lower()
-        summary = (given.get("additional_kwargs") or {}).get("lc_source") == "summarization"
         sent = given.get("observed_at", sent)
         given = {
-            "role": "system" if summary else _ROLES.get(role, role or None),
-            "content": given["content"],
+            "role": _ROLES.get(role, role or None),
+            **{name: given.get(name) for name in ("content", "name", "additional_kwargs")},
             "id": given.get("message_id", given.get("id")),
         }
     try:
         (read,) = read_transcript([given]).messages
-        return {"role": read.role, "content": read.content, "id": read.id, "observed_at": _moment(sent)}
+        return {
+            "role": read.role,
+            "content": read.content,
+            "id": read.id,
+            "name": read.name,
+            "observed_at": _moment(sent),
+        }
     except InputError as error:
         raise InputError(f"message {place + 1}: {str(error).removeprefix('messages[0]: ')}") from None
 

@@ -31,6 +31,10 @@ class CascadeJudge:
         self._claims = self._sent_on = 0
 
     @property
+    def revision(self) -> str:
+        return " ".join(getattr(judge, "revision", "") for judge in (self._first, self._second))
+
+    @property
     def share_sent_on(self) -> float:
         """Of all claims so far, the share that went to the second judge."""
         return self._sent_on / self._claims if self._claims else 0.0

@@ -28,6 +28,8 @@ class LLMJudge:
     Each call gets `timeout` seconds and up to `attempts` tries. `options` go to `litellm.completion`.
     """
 
+    revision = _PROMPT_REVISION
+
     def __init__(self, model: str, *, timeout: float = 60.0, attempts: int = 3, **options: Any) -> None:
         self.name = model
         self._chat = ChatModel(model, timeout=timeout, attempts=attempts, **options)

@@ -13,7 +13,8 @@ class Judge(Protocol):
     """Checks claims against a transcript. It is called from several threads, and raises when it fails.
 
     A judge that calls chat models may list them in a `models` attribute, so that the guard can refuse
-    to let the extractor audit itself. Without one, `name` stands for the model.
+    to let the extractor audit itself. Without one, `name` stands for the model. Verdicts are reused for as
+    long as `name` and the optional attribute `revision` stay the same.
     """
 
     @property

@@ -130,10 +130,14 @@ class HostedWrites:
 
     def _deleting(self, options: Options) -> AbstractContextManager[None]:
         ids = _ids(options)
-        if ids and set(ids.values()) == {"*"}:
+        filters = {**_filters(options), **options}
+        narrowed = any(
+            value is not None for name, value in filters.items() if name not in (*ENTITIES, "filters")
+        )
+        if set(ids) == set(ENTITIES) and set(ids.values()) == {"*"} and not narrowed:
             return self.gate.resetting()
-        # The ledger does not know apps, so it cannot follow a delete of a user's memories in one app.
-        followed = ids and "*" not in ids.values() and ("app_id" not in ids or len(ids) == 1)
+        # The ledger knows neither apps nor metadata. Where it cannot tell what goes, it deletes nothing.
+        followed = ids and not narrowed and "*" not in ids.values() and ("app_id" not in ids or len(ids) == 1)
         return self.gate.deleting(_scope(ids)) if followed else nullcontext()
 
 
@@ -144,7 +148,7 @@ def _split(options: Any, given: Options) -> tuple[Context, Options]:
     """The guard's arguments, and the client's with its typed options merged in."""
     theirs = {**(options.model_dump(exclude_unset=True) if options else {}), **given}
     context = Context(**{name: theirs.pop(name) for name in _OURS if name in theirs})
-    if theirs.get("metadata") is not None:
+    if isinstance(theirs.get("metadata"), Mapping):
         theirs["metadata"] = _untagged(theirs["metadata"])
     return context, theirs
 
@@ -157,8 +161,13 @@ def _untagged(metadata: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in metadata.items() if name not in TAGS}
 
 
+def _filters(options: Mapping[str, Any]) -> Mapping[str, Any]:
+    given = options.get("filters") or {}
+    return given if isinstance(given, Mapping) else {"unread": given}
+
+
 def _ids(options: Mapping[str, Any]) -> dict[str, str]:
-    merged = {**(options.get("filters") or {}), **options}
+    merged = {**_filters(options), **options}
     return {name: merged[name] for name in ENTITIES if isinstance(merged.get(name), str | int)}
 
 

@@ -154,6 +154,8 @@ def _relative(text: str, sent: date) -> Iterator[tuple[re.Match[str], tuple[date
     for found in _RELATIVE.finditer(text):
         if any(start < found.end() and found.start() < end for start, end in dated):
             continue  # the "June" of "3 June" does not mean any day of June
+        if found[0] in ("may", "march") or text.startswith("May I", found.start()):
+            continue  # the verbs
         if found["named"]:
             day = sent + timedelta(_NAMED_DAYS[found["named"].lower()])
             yield found, (day, day)

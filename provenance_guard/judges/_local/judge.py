@@ -32,6 +32,10 @@ class LocalJudge:
         if self._source is not None and Path(self._source).expanduser().is_dir():
             self.name = f"local:{models.locate(self._source).folder.resolve().name}"
 
+    @property
+    def revision(self) -> str:
+        return f"{models.locate(self._source).revision} {self._threshold}"
+
     def judge(self, claims: Sequence[str], transcript: Transcript) -> list[Verdict]:
         support = Support(models.load(self._source), Passages(transcript), self._threshold)
         stamp = {"judge": self.name, "judge_revision": models.locate(self._source).revision}

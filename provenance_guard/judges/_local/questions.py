@@ -69,15 +69,14 @@ class Question:
             *levels("one", coverage(wanted, passages.stems(nearest.text)), _SHARES),
             *levels("all", coverage(wanted, passages.stems_in(self.premise)), _SHARES),
             *levels("length", len(marks), _COUNTS),
-            *levels("run", _longest_unsaid(marks), _COUNTS),
             *levels("frame", max(passages.chance("frame", passage) for passage in own), _SHARES),
             *levels("forget", max(passages.chance("forget", passage) for passage in own), _SHARES),
-            *(name for mark in Mark for name in levels(mark.name, marks.count(mark), _COUNTS)),
         }
         if screen == "change":
             names.update(name for passage in own for name in grams("said", passage.text))
             return Features(frozenset(names), passages.vector(nearest.text))
-        names.update(grams("claim", self.pair.claim))
+        names.update(grams("claim", self.pair.claim), levels("run", _longest_unsaid(marks), _COUNTS))
+        names.update(name for mark in Mark for name in levels(mark.name, marks.count(mark), _COUNTS))
         names.update(f"{mark.name}:{self.pair.claim[a:b].lower()}" for a, b, mark in self.pair.claim_marks)
         return Features(frozenset(names), passages.vector(self.text))
 

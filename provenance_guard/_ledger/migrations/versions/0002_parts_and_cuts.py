@@ -1,4 +1,7 @@
-"""A verdict's parts, and the record that a record was cut from."""
+"""A verdict's parts, and the record that a record was cut from, and each run of an agent as a person."""
+
+import json
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -13,3 +16,33 @@ def upgrade() -> None:
     op.add_column("guard_verdict", sa.Column("parts", sa.JSON(), nullable=False, server_default="[]"))
     op.add_column("guard_record", sa.Column("cut_from", _ID, nullable=True))
     op.create_index("guard_record_cut_from", "guard_record", ["store", "owner", "cut_from"])
+    _part_runs()
+
+
+def _part_runs() -> None:
+    """A conversation of an agent goes to the run that it is named after, or else that quotes it."""
+    database, tables = op.get_bind(), sa.MetaData()
+    record, turn, verdict, job = (
+        sa.Table(f"guard_{name}", tables, autoload_with=database)
+        for name in ("record", "turn", "verdict", "job")
+    )
+    of_a_run = record.c.user_id.is_(None), record.c.agent_id.is_not(None), record.c.run_id.is_not(None)
+    found = sa.select(record, verdict.c.evidence).outerjoin(verdict, verdict.c.id == record.c.verdict_id)
+    rows = database.execute(found.where(*of_a_run).order_by(record.c.number)).all()
+    owners = {row.id: json.dumps({"agent_id": row.agent_id, "run_id": row.run_id}) for row in rows}
+
+    def move(table: sa.Table, row: Any, *which: Any) -> None:
+        shared = table.c.store == row.store, table.c.owner == row.owner
+        database.execute(table.update().where(*shared, *which).values(owner=owners[row.id]))
+
+    for row in rows:
+        move(record, row, record.c.id == row.id)
+        move(turn, row, turn.c.conversation == row.run_id)
+    for row in rows:
+        quoted = sa.select(turn.c.conversation).where(
+            turn.c.id.in_([s["message"] for s in row.evidence or ()])
+        )
+        move(turn, row, turn.c.conversation.in_([name for name in database.scalars(quoted) if name]))
+    for waiting in database.execute(sa.select(job)).all():
+        if moved := [owners[id] for id in waiting.records if id in owners]:
+            database.execute(job.update().where(job.c.id == waiting.id).values(owner=moved[0]))
