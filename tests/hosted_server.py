@@ -1,7 +1,7 @@
 """A stand-in for hosted Mem0 on loopback, after the client's source and the service's docs."""
 
-import threading
 import ast
+import threading
 import uuid
 from urllib.parse import parse_qsl, urlsplit
 

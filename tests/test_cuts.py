@@ -5,13 +5,15 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from langchain_core.embeddings import DeterministicFakeEmbedding
+from langchain_core.vectorstores import InMemoryVectorStore
 from langgraph.store.memory import InMemoryStore
 
 from fakes import ClauseJudge
 from mem0_support import texts, user
 from provenance_guard import Guard, Policy
 from provenance_guard._text.clauses import cut, parts
-from provenance_guard_langchain import GuardedStore
+from provenance_guard_langchain import GuardedStore, GuardedVectorStore
 
 WHOLE, REST = "User keeps bees and plays chess", "User keeps bees"
 BEES, CHESS = user("keeps bees"), user("plays chess")
@@ -142,3 +144,37 @@ def test_a_langgraph_note_is_cut_in_place():
     with store.evidence("Not: keeps bees", user_id="ana"):
         pass
     assert [item.value for item in store.search(place)] == [{"content": "User owns boats"}]
+
+
+def test_a_deleted_cut_does_not_return_on_words_about_the_other_part(sync_mem):
+    memory = sync_mem.guarded(ClauseJudge())
+    memory.delete(memory.extract([BEES], WHOLE)["results"][0]["id"])
+    memory.extract([CHESS])
+    assert memory.stored() == []
+
+
+def test_a_cut_that_its_whole_replaced_returns_when_the_other_part_ends(sync_mem):
+    memory = sync_mem.guarded(ClauseJudge())
+    memory.extract([BEES], WHOLE)
+    memory.extract([CHESS])
+    memory.extract([user("Not: plays chess")])
+    assert memory.stored() == [REST]
+
+
+@pytest.mark.parametrize("old", [REST, "User ps"])
+def test_a_held_addition_to_a_langgraph_note_never_reaches_the_store(old):
+    store, place = GuardedStore(InMemoryStore(), Guard(ClauseJudge())), ("memories", "ana")
+    with store.evidence([BEES, user("ps")], user_id="ana"):
+        for text in (old, WHOLE):
+            store.put(place, "k", {"content": text})
+    assert store.get(place, "k").value == {"content": old}
+
+
+def test_a_cut_document_keeps_its_id():
+    inner = InMemoryVectorStore(DeterministicFakeEmbedding(size=8))
+    store = GuardedVectorStore(inner, Guard(ClauseJudge()))
+    with store.evidence([BEES, CHESS], user_id="ana"):
+        store.add_texts([WHOLE], ids=["d1"])
+    with store.evidence("Not: plays chess", user_id="ana"):
+        pass
+    assert {id: document["text"] for id, document in inner.store.items()} == {"d1": REST}

@@ -26,9 +26,19 @@ def read(tmp_path, data):
         f"[Export] of 3 May, 2026\n\n{CLEAN},\n\n".encode(),
         'sep=;\n ID ;Text;\n1;"Has a café; open late";\n2;"Says ""hi"",\noften";\n'.encode(),
         "\n\n".join(map(json.dumps, ROWS)).replace('"memory"', '"Text"').encode(),
+        "".join(map(json.dumps, ROWS)).encode(),
         json.dumps(ROWS, indent=2, ensure_ascii=False).encode("utf-16"),
     ],
-    ids=["clean", "Windows", "UTF-16", "title and blank rows", "semicolons", "JSON Lines", "JSON"],
+    ids=[
+        "clean",
+        "Windows",
+        "UTF-16",
+        "title and blank rows",
+        "semicolons",
+        "JSON Lines",
+        "one line",
+        "JSON",
+    ],
 )
 def test_files_as_people_save_them_read_alike(tmp_path, data):
     assert [row for _, row in read(tmp_path, data)] == ROWS
@@ -61,6 +71,11 @@ def test_a_list_and_json_lines_read_alike_with_the_line_of_each_row(tmp_path_fac
     assert read(folder, json.dumps(rows, indent=1).encode()) == [
         (2 + 5 * n, row) for n, row in enumerate(rows)
     ]
+
+
+def test_a_list_on_one_line_is_read_as_it_comes(tmp_path):
+    (tmp_path / "file").write_text(json.dumps(ROWS * 20_000) + "!")
+    assert next(read_rows(tmp_path / "file")) == (1, ROWS[0])
 
 
 def test_a_formula_is_written_as_text(tmp_path):

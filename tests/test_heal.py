@@ -1,4 +1,4 @@
-"""`heal`, on real Mem0. The scripted judge of old retires on "Fine: X", and today's on "Not: X"."""
+"""`heal`, on real Mem0. The scripted judge of old retires on "I still X", and today's on "Not: X"."""
 
 import json
 
@@ -13,10 +13,12 @@ from provenance_guard.testing import ScriptedJudge
 @pytest.fixture
 def memory(sync_mem):
     """A memory that has been wrongly retired, after the upgrade."""
-    judge = ClauseJudge(ending="Fine: ")
+    judge = ClauseJudge(ending="I still ")
     memory = sync_mem.guarded(judge)
-    memory.extract([user("keeps bees"), user("owns boats")], "User keeps bees", "User owns boats")
-    memory.extract([user("Fine: keeps bees")])
+    memory.extract(
+        [user("keeps bees"), user("owns boats")], "User keeps bees", "User owns boats", conversation_id="a"
+    )
+    memory.extract([user("I still keeps bees")])
     assert memory.stored() == ["User owns boats"]
     judge.ending = "Not: "
     return memory
@@ -46,6 +48,17 @@ def test_nothing_comes_back_after_delete_all(memory):
     memory.extract([user("plays chess")], "User plays chess")
     memory.guard.heal(apply=True)
     assert memory.stored() == ["User plays chess"]
+
+
+def test_nothing_comes_back_after_delete_all_though_nothing_else_was_left(memory):
+    memory.extract([user("Not: owns boats")])
+    memory.delete_all(**ANA)
+    assert {healing.action for healing in memory.guard.heal(apply=True)} == {"leave"}
+
+
+def test_nothing_comes_back_from_a_forgotten_conversation(memory):
+    memory.guard.forget("ana", "a")
+    assert memory.guard.heal(apply=True) == []
 
 
 def test_the_rest_of_a_memory_that_was_retired_whole_comes_back(sync_mem):

@@ -1,5 +1,6 @@
 """What a released version stored opens whole. 348ae0d wrote the files in released/ with make_ledger.py."""
 
+import hashlib
 import json
 import sqlite3
 import subprocess
@@ -9,9 +10,11 @@ from pathlib import Path
 
 import psycopg
 import pytest
+import sqlalchemy
 
 from fakes import LiteralJudge
 from provenance_guard import Guard
+from provenance_guard._ledger import ledger_url
 from provenance_guard.stores import Candidate, Scope, read_transcript
 from provenance_guard.testing import DictBackend
 
@@ -63,6 +66,22 @@ def test_an_agents_run_keeps_its_turns_and_shares_them_no_longer(ledger, expecte
             assert gate.submit(scope, [Candidate("Works nights")], read_transcript("Hello")).stored == []
         run = guard.export(Scope(agent_id="bot", run_id="r1"))
     assert [turn["content"] for turn in run["turns"]] == [run["records"][0]["record"]["text"]]
+
+
+def test_a_released_turn_with_a_notice_is_recognised_when_it_is_resent(ledger, expected):
+    said = "Has a cat <system-reminder>It is Monday.</system-reminder>"
+    digest = hashlib.sha256(f"user:{said}".encode()).hexdigest()[:32]
+    with sqlalchemy.create_engine(ledger_url(ledger)).begin() as database:
+        database.exec_driver_sql(
+            f"UPDATE guard_turn SET content = '{said}', digest = '{digest}' WHERE id = 1"
+        )
+    with Guard(LiteralJudge(), ledger) as guard:
+        before = guard.export("ana")["turns"]
+        history = [turn["content"] for turn in before]
+        guard.attach("mem0", DictBackend()).record(
+            Scope("ana"), read_transcript(history), conversation_id="c1"
+        )
+        assert guard.export("ana")["turns"] == before
 
 
 def test_a_migration_that_is_killed_halfway_leaves_the_ledger_whole(ledger, expected):

@@ -54,6 +54,21 @@ def test_the_users_words_round_a_notice_stay_evidence():
     assert "I keep bees." in message.own_words()
 
 
+def test_an_answer_to_someone_else_is_not_an_answer_to_the_assistant():
+    talk = [assistant("Are you pregnant?"), user("Lunch, Ana?", name="Bob"), user("Yes", name="Ana")]
+    assert [Guard().check("Is pregnant", said, "Ana")[0].supported for said in (talk[::2], talk)] == [
+        True,
+        False,
+    ]
+
+
+@pytest.mark.parametrize(
+    "claim", ["Assistant sales manager at Tesco", "AI ethics researcher", "Agent licensed in Ohio"]
+)
+def test_a_job_title_is_about_the_user(claim):
+    assert Guard(LiteralJudge()).check(claim, [user(claim), assistant("Noted.")])[0].supported
+
+
 def test_each_run_of_an_agent_is_its_own_person(sync_mem):
     memory = sync_mem.guarded(LiteralJudge())
     memory.extract([user(FACT)], FACT, agent_id="bot", run_id="1")

@@ -19,7 +19,7 @@ from provenance_guard._models.hub import fetch
 from provenance_guard.judges._local.models import ADAPTER, DEFAULT_MODEL, DEFAULT_REVISION, MODEL_FILES
 
 FROM_BASE = {"": 4.0, "real/": 4.0, "memprobe": 1.0, "memora": 1.0}, 1e-3
-REFINING = {"": 0.22, "real/": 1.0, "memprobe": 0.3, "memora": 0.35}, 4e-4
+REFINING = {"": 0.4, "real/": 1.0, "memprobe": 0.3, "memora": 0.35}, 2.5e-4
 """How often a chat is seen, by the start of its source's name, and the learning rate."""
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -185,8 +186,8 @@ class Items:
 
 
 def _is_cut_of(text: str, whole: str) -> bool:
-    letters = iter(whole.casefold())
-    return all(letter in letters for letter in text.casefold().rstrip("."))
+    words = iter(re.findall(r"\w+", whole.casefold()))
+    return all(word in words for word in re.findall(r"\w+", text.casefold()))
 
 
 def _as_proposed(payload: Mapping[str, Any]) -> Field:

@@ -56,6 +56,8 @@ def worth_comparing(
 ) -> list[Some]:
     """The records that may say the same in other words: active ones, and closed ones that would bar it."""
     words = stems(memory.text)
+    # Two wordings of a short fact may share one word. Two long memories that say the same share most.
+    least = 0.25 if len(words) < 10 else 0.45
 
     def overlap(other: Memory) -> float:
         theirs = stems(other.text)
@@ -67,7 +69,7 @@ def worth_comparing(
         return other.closure != Closure.OVERWRITE and bars(other, memory, latest, setting)
 
     alike = (
-        other for other in near if other.id != memory.id and overlap(other) >= 0.25 and comparable(other)
+        other for other in near if other.id != memory.id and overlap(other) >= least and comparable(other)
     )
     return sorted(alike, key=overlap, reverse=True)[:_COMPARED]
 

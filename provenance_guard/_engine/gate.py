@@ -13,7 +13,7 @@ from .._base.errors import BacklogError, NoEvidenceWarning
 from .._base.reasons import Why
 from .._base.scope import Scope
 from .._base.telemetry import span
-from .._base.values import CLOSED, Record, Status
+from .._base.values import Record, Status
 from .._intake.messages import read_claims, storable
 from .._intake.transcript import Transcript
 from .._ledger import AUTOMATIC_ATTEMPTS, JobRow, RecordRow
@@ -176,7 +176,7 @@ class Gate:
             people = self._delete(**what.ids, **({"owner": what.owner} if what.user_id else {}))
         else:
             ids = [what] if isinstance(what, str) else what
-            people = _people([row for row in self._at(ids, prefix=prefix) if row.status not in CLOSED])
+            people = _people(self._at(ids, prefix=prefix))
             for person in people:
                 with self._engine.work(person) as work:
                     # Looked up again: a write may have landed while this waited for the lock.

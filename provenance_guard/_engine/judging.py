@@ -18,8 +18,11 @@ from ..llm._metering import Meter, metered
 
 # "Assistant recommended Dune" reports an act. "Assistant manager at Tesco" is about the user.
 _ASSISTANT_ACTED = re.compile(
-    rf"(?:the )?(?:ai )?(?:assistant|chatbot|ai|agent) (?:also )?"
-    rf"(?:{VERB}|(?:said|told|sent|drew|set|put)\b)",
+    r"(?:the )?(?:ai )?(?:(?:assistant|chatbot|ai|agent) (?:has |had |also |previously )?"
+    r"(?:\w{2,}ed|said|told|gave|wrote|made|sent|found|built|taught|ran|chose|drew|set|put|will"
+    r"|recommends|suggests|advises)\b"
+    # Any other verb, but not the "sales" of "Assistant sales manager at Tesco".
+    rf"|(?:assistant|chatbot) {VERB}(?! \w+(?:er|or|ist|ant|ive)\b(?: (?:at|for|in|of|with)\b|\W*$)))",
     re.IGNORECASE,
 )
 _OF_THE_USER = re.compile(

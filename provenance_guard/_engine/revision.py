@@ -39,7 +39,9 @@ def perhaps_restated(work: Work, turns: Sequence[TurnRow]) -> list[RecordRow]:
         for row in _related(work, turns, HELD)
         if row.said_turn < newest and not row.to_sync
     ]
-    return [row for overlap, _, row in sorted(overlaps)[-_RESTATED * len(turns) :] if overlap >= 0.4]
+    likely = (row for overlap, _, row in sorted(overlaps)[-_RESTATED * len(turns) :] if overlap >= 0.4)
+    # Words on the rest of a memory must not bring back the part that someone has taken out of use.
+    return [row for row in likely if not any(cut.closure for cut in work.book.records.cuts_of(row))]
 
 
 def revise(work: Work, turns: Sequence[TurnRow]) -> None:

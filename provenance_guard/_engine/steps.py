@@ -5,7 +5,7 @@ from typing import cast
 
 from .._base.backend import Candidate, Structured
 from .._base.reasons import Reason, Why
-from .._base.values import CLOSED, HELD, Closure, Status, Verdict
+from .._base.values import CLOSED, HELD, Origin, Status, Verdict
 from .._decide.plan import Admit, Bar, Confirm, Cut, Discard, Doubt, Hold, Merge, Plan, Retire, Wait
 from .._decide.repeats import same_record
 from .._ledger import RecordRow
@@ -75,27 +75,21 @@ def rest_of(work: Work, row: RecordRow, failed: Collection[Range]) -> Candidate 
     """The memory without those ranges, if the store can hold that. It is judged like any other."""
     if row.origin not in ("extracted", "written") or not (text := cut(row.text, failed)):
         return None
-    keyed = isinstance(work.backend, Structured)
-    if isinstance(work.backend, Structured) and not work.backend.takes(text, row.payload):
-        return None
+    if isinstance(work.backend, Structured):
+        if not work.backend.takes(text, row.payload):
+            return None
     # A held overwrite leaves the old text. And without the store, there is no telling what it can hold.
-    if not keyed and row.addressed and (row.status in HELD or work.backend is None):
+    elif row.addressed and (row.status in HELD or work.backend is None):
         return None
-    return Candidate(
-        text,
-        "extracted" if row.origin == "extracted" else "written",
-        row.payload,
-        row.store_id if keyed else None,
-    )
+    origin: Origin = "extracted" if row.origin == "extracted" else "written"
+    return Candidate(text, origin, row.payload, row.store_id if row.addressed else None)
 
 
 def close_cuts_of(work: Work, whole: RecordRow) -> None:
     """For a memory that may be back in use."""
-    cuts = work.book.records.all(cut_from=whole.id) if whole.status == Status.ACTIVE else []
-    for rest in cuts:
-        cuts += work.book.records.all(cut_from=rest.id)
+    for rest in work.book.records.cuts_of(whole) if whole.status == Status.ACTIVE else ():
         if rest.status not in CLOSED:
-            work.book.records.close(rest, Closure.OVERWRITE, Why.REPLACED(whole.id))
+            work.book.records.set_aside(rest, Status.SUPERSEDED, Why.REPLACED(whole.id))
 
 
 def _tell_original(work: Work, rest: RecordRow, kind: str, reason: Reason) -> None:

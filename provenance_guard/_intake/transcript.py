@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from typing import Literal
+from typing import Any, Literal
 
 from .._base.values import Span, Speaker
 from .._text.sentences import Range, sentences, trimmed
@@ -59,14 +59,14 @@ class Transcript:
     """Names the user and store. A judge may share cached work only between equal keys that are not None."""
 
     def without_bystanders(self, user_id: str | None = None) -> "Transcript":
-        """With the other people of a group chat no longer in the user's role."""
+        """With the other people of a group chat left out."""
         names = {message.name for message in self.messages if message.role == "user" and message.name}
         if len(names) == 1 and not self.user_name:
             return self
         others = {name for name in names if name != user_id and not _same_person(name, self.user_name or "")}
-        messages = (
-            replace(m, role="tool") if m.role == "user" and m.name in others else m for m in self.messages
-        )
+        # Something stays in their place, or the user's "Yes" would seem to answer the assistant.
+        gap: dict[str, Any] = {"role": "assistant", "content": "[Someone else speaks.]", "recalled": ()}
+        messages = (replace(m, **gap) if m.role == "user" and m.name in others else m for m in self.messages)
         return replace(self, messages=tuple(messages))
 
     def spoken(self) -> list[int]:

@@ -46,6 +46,10 @@ class Records:
     def saying(self, text: str) -> list[RecordRow]:
         return self._where(RecordRow.digest == text_digest(text), ~col(RecordRow.waiting))
 
+    def cuts_of(self, row: RecordRow) -> list[RecordRow]:
+        """With the cuts of those."""
+        return [found for cut in self.all(cut_from=row.id) for found in (cut, *self.cuts_of(cut))]
+
     def to_judge(self, most: int) -> list[RecordRow]:
         return self._where(is_set(RecordRow.to_judge), RecordRow.failures < AUTOMATIC_ATTEMPTS, limit=most)
 
@@ -112,10 +116,10 @@ class Records:
             self.discard(new)
             if id_is_known:
                 self.alias(same, new.id)
-        if row.status != Status.ACTIVE or new.store_id:
+        if row.status != Status.ACTIVE or (new.store_id and not new.cut_from):
             row.payload = dict(new.payload)
         if row.status != Status.ACTIVE:
-            row.text, row.origin = new.text, new.origin
+            row.text, row.origin, row.cut_from = new.text, new.origin, new.cut_from
         if new.origin not in _UNJUDGED:
             row.to_judge, row.failures = True, 0
         elif row.status != Status.ACTIVE:
@@ -236,11 +240,13 @@ class Records:
             if row.status not in CLOSED:
                 self.close(row, Closure.DELETION, Why.DELETED(), actor="app")
                 row.closed_by = writer
+            elif row.closure == Closure.TURN:
+                self.note(row, "disowned", Why.DELETED(), actor="app")  # so that `heal` leaves it alone
 
-    def delete_copy(self, row: RecordRow, of: object, actor: str) -> None:
-        """With no closure it bars nothing: the memory that it copies is still there."""
-        row.restores_to = Status.ACTIVE
-        self.move(row, Status.DELETED, "deleted", Why.COPY(of), actor=actor)
+    def set_aside(self, row: RecordRow, status: Status, reason: Reason, actor: str = GUARD) -> None:
+        """For what another record says as well. With no closure, it bars nothing."""
+        row.restores_to, row.to_judge = Status.ACTIVE, False
+        self.move(row, status, status.value, reason, actor=actor)
 
     # What the store has done
 

@@ -69,7 +69,7 @@ class Turns:
     def _add(self, transcript: Transcript, conversation: str) -> list[TurnRow | int | None]:
         """For each message that is kept, its new row or the id of the turn that it repeats."""
         messages = list(filter(_is_kept, transcript.messages))
-        incoming = [Incoming(_digest(message), message.id, message.role == "user") for message in messages]
+        incoming = [Incoming(digest_of(message), message.id, message.role == "user") for message in messages]
         here = (*self.mine, TurnRow.conversation == conversation)
         last_id = self._session.exec(
             select(TurnRow.id).where(*here).order_by(col(TurnRow.id).desc()).limit(1)
@@ -215,7 +215,7 @@ def _is_kept(message: Message) -> bool:
     return message.role in ("user", "assistant") and bool(message.content.strip())
 
 
-def _digest(message: Message) -> str:
+def digest_of(message: Message) -> str:
     # Recalled blocks are left out: apps attach them to the newest turn only, so they differ on a resend.
     return hashlib.sha256(f"{message.role}:{' '.join(message.own_words().split())}".encode()).hexdigest()[:32]
 

@@ -1,6 +1,6 @@
 """Examines past retirements again, with today's judge, and takes back those that it would not make."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from .._base.scope import Scope
 from .._base.values import Closure, Healing, Span, Status
@@ -23,8 +23,8 @@ def heal(engine: Engine, person: Scope, *, apply: bool) -> Iterator[Healing]:
         # Newest first: of two records with one text or one place in the store, the later one comes back.
         for row in reversed(records.all(closure=Closure.TURN)):
             event = records.events(row, "superseded", "barred")[-1]
-            if event.kind == "barred" or not event.evidence:
-                continue  # it only repeated a retired memory, or the words that retired it are forgotten
+            if event.kind == "barred" or not event.evidence or row.closed_by == "forgotten":
+                continue  # it only repeated a retired memory, or a conversation behind it is forgotten
             obstacle = _obstacle(work, row, event, restored)
             action, reason = (
                 ("leave", obstacle) if obstacle else _examine(work, row, Span(**event.evidence[0]), apply)
@@ -59,24 +59,30 @@ def _obstacle(work: Work, row: RecordRow, retired: EventRow, restored: set[str |
     records = work.book.records
     if not work.book.turns.by_id([retired.evidence[0]["message"]]):
         return "The turn that retired it is no longer evidence."
-    overwrites = (
-        [o for o in records.all(store_id=row.store_id) if o.number > row.number] if row.addressed else []
-    )
-    alike = (*records.saying(row.text), *overwrites, *filter(None, earlier_forms(work, row, None)))
-    others = [other for other in alike if other is not row and other.scope == row.scope]
-    if restored & {row.digest, row.store_id} or any(other.status == Status.ACTIVE for other in others):
-        return "A later memory has taken its place."
+    placed = records.all(store_id=row.store_id) if row.addressed else []
+    alike = (*records.saying(row.text), *filter(None, earlier_forms(work, row, None)))
+    others = [
+        *(other for other in alike if other.scope == row.scope or other.closure == Closure.REJECTION),
+        *(other for other in placed if not other.cut_from and (other.in_store or other.number > row.number)),
+        *(cut for cut in records.cuts_of(row) if cut.closure not in (None, Closure.TURN)),
+    ]
     if any(other.closure in (Closure.DELETION, Closure.REJECTION) for other in others):
         return "The same memory has been deleted or rejected."
-    # `delete_all` passes over retired records, so it shows only in that no memory of its time is left.
-    deleted = (
-        e
-        for o in records.all(**row.scope.ids, closure=Closure.DELETION)
-        for e in records.events(o, "deleted")
-    )
-    last = max(
-        (event.at for event in deleted if event.actor == "app" and event.id > retired.id), default=None
-    )
-    if last and all(other.created_at > last for other in records.all(**row.scope.ids, status=Status.ACTIVE)):
-        return "The user's memories have been deleted since."
-    return None
+    replaced = (o.status == Status.ACTIVE or (o.cut_from and o.closure == Closure.OVERWRITE) for o in others)
+    if restored & {row.digest, row.store_id} or any(replaced):
+        return "A later memory has taken its place."
+    return "It has been deleted since." if _deleted_since(work, row, retired) else None
+
+
+def _deleted_since(work: Work, row: RecordRow, retired: EventRow) -> bool:
+    def last(rows: Iterable[RecordRow], *kinds: str) -> int:
+        return max((event.id for one in rows for event in records.events(one, *kinds)), default=0)
+
+    records = work.book.records
+    if last([row], "disowned") > retired.id:
+        return True
+    # Before migration 0002, `delete_all` left no mark on a retired record. It shows in that all else went.
+    scope = records.all(**row.scope.ids)
+    deletions = (e.id for other in scope for e in records.events(other, "deleted") if e.actor == "app")
+    wiped, active = max(deletions, default=0), (other for other in scope if other.status == Status.ACTIVE)
+    return wiped > retired.id and all(last([other], "proposed", "restated") > wiped for other in active)

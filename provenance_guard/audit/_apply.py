@@ -120,7 +120,7 @@ def _adopt(
         )
     if finding.outdated or finding.copy_of is None:
         return "superseded" if finding.outdated else "tagged"
-    records.delete_copy(row, finding.copy_of, AUDIT)
+    records.set_aside(row, Status.DELETED, Why.COPY(finding.copy_of), AUDIT)
     return "copies_removed"
 
 

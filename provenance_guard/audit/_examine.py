@@ -96,7 +96,7 @@ def examine(
             "copy_of": memories[original][0] if original != nth else None,
         }
         findings.append(Finding.model_validate(known | _verdict(found, places)))
-    findings = with_outdated(scratch.judge, scratch.policy.retire_score, findings, parts, person.key)
+    findings = with_outdated(scratch.judge, scratch.policy.retire_score, findings, parts, person)
     scratch.forget_caches()
     return findings
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from .._base.errors import JudgeError, describe
+from .._base.scope import Scope
 from .._base.values import Span, Verdict
 from .._engine.judging import CheckedJudge
 from .._intake.messages import read_transcript
@@ -28,13 +29,17 @@ def with_outdated(
     retire_score: float,
     findings: Sequence[Finding],
     parts: Sequence[Part],
-    cache_key: str,
+    person: Scope,
 ) -> list[Finding]:
     """The findings, with each generated one that was supported until a later turn marked as such."""
-    messages = tuple(message for part in parts for message in read_transcript(part.messages).messages)
+    read = (read_transcript(part.messages, user_name=part.user_name) for part in parts)
+    messages = tuple(m for transcript in read for m in transcript.without_bystanders(person.user_id).messages)
     conversations = [part.conversation or None for part in parts for _ in part.messages]
     name = next((part.user_name for part in parts if part.user_name), None)
-    transcript, once = Transcript(messages, name, cache_key=cache_key), dict[int, tuple[Verdict, Challenge]]()
+    transcript, once = (
+        Transcript(messages, name, cache_key=person.key),
+        dict[int, tuple[Verdict, Challenge]](),
+    )
     said = {index: stems(messages[index].own_words()) for index in transcript.spoken()}
     for place, finding in enumerate(findings):
         if finding.provenance == "generated" and finding.about == "user" and judge.revises:

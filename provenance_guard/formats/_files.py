@@ -37,13 +37,15 @@ def read_rows(
     """
     names = {_plain(alias): name for name, aliases in (columns or {}).items() for alias in (name, *aliases)}
     with _opened(path) as file:
-        start = file.read(_CHUNK)
-        lines = chain(
-            io.StringIO(start + file.readline(_LARGEST_ROW)), iter(lambda: file.readline(_LARGEST_ROW), "")
-        )
-        if re.match(r"[\s\ufeff]*(?:\{.+(?:\},?\s*$|\Z)|\Z)", start, re.MULTILINE):
+        start = file.read(_CHUNK).lstrip("\ufeff")
+        listed = bool(re.match(r"\s*\[\s*[{\[\]]", start))
+        # A list may be one endless line, so it is read in pieces.
+        size = _CHUNK if listed else _LARGEST_ROW
+        start += file.readline(size)
+        lines = chain(io.StringIO(start), iter(lambda: file.readline(size), ""))
+        if not listed and _is_a_row(start.lstrip(_PADDING).partition("\n")[0]):
             rows = _json_lines(path, lines)
-        elif not required or re.match(r"[\s\ufeff]*(?:\{|\[\s*[{\[\]])", start):
+        elif listed or not required or start.lstrip(_PADDING).startswith("{"):
             rows = _json_document(path, lines, listed=start.lstrip(_PADDING).startswith("["))
         else:
             rows = _csv_rows(path, lines, names, required)
@@ -82,6 +84,13 @@ class _Object(dict[str, Any]):
         super().__setitem__(key.strip().lower(), value)
 
 
+def _is_a_row(line: str) -> bool:
+    try:
+        return not line or isinstance(json.loads(line.rstrip(_PADDING + ","), strict=False), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
 def _json_lines(path: object, lines: Iterable[str]) -> Rows:
     decoder = json.JSONDecoder(
         object_hook=lambda row: {k.strip().lower(): v for k, v in row.items()}, strict=False
@@ -96,12 +105,13 @@ def _json_lines(path: object, lines: Iterable[str]) -> Rows:
 
 def _json_document(path: object, lines: Iterable[str], *, listed: bool) -> Rows:
     """A list, or objects laid out over several lines. Each row comes with the line that it starts on."""
-    found, line, first = ijson.sendable_list(), 0, 0
+    found, line, first, at_start = ijson.sendable_list(), 0, 0, True
     parser = ijson.items_coro(found, "item" if listed else "", _Object, multiple_values=True, use_float=True)
     try:
-        for line, text in enumerate(lines, 1):
+        for text in lines:
+            line, at_start = line + at_start, text.endswith("\n")
             first = first or line * ("{" in text)
-            parser.send(text.strip(_PADDING).encode() + b"\n")
+            parser.send(text.replace("\x1a", " ").encode())
             yield from ((first or line, row) for row in found)
             first, found[:] = 0 if found else first, []
         parser.close()

@@ -13,8 +13,7 @@ from .questions import Question, has_it_ended, stretches
 
 _TURNS_A_MEMORY = 3
 _MEMORIES_A_TURN = 8
-_MAY_CHANGE = 0.02
-"""Below this, the screen's word is taken that a turn leaves a memory alone."""
+_MAY_CHANGE, _LONG_PAIR = 0.03, 550
 _LONGEST_QUOTE = 240
 _CONTRADICTS, _FORGETS = "The user's later words end it.", "The user asked for it to be forgotten."
 
@@ -26,7 +25,7 @@ def conflicts(
     for number, turn in _related(challenges, passages):
         memory, best = challenges[number].memory, found[number]
         questions = (has_it_ended(memory, stretch, passages, turn) for stretch in stretches(memory))
-        read = [_read(model, memory, q, turn) for q in questions if q.chance("change") >= _MAY_CHANGE]
+        read = [_read(model, memory, q, turn) for q in questions if _is_worth_reading(q)]
         strongest = max(read, key=lambda conflict: conflict.score, default=None)
         if strongest and (best is None or strongest.score > best.score):
             ended = (part for c in read if c is strongest or c.score > 0.5 for part in c.ended)
@@ -44,6 +43,12 @@ def _related(challenges: Sequence[Challenge], passages: Passages) -> Iterator[tu
             by_turn[turn].append((relevance, number))
     for turn, scored in by_turn.items():
         yield from ((number, turn) for _, number in sorted(scored)[-_MEMORIES_A_TURN:])
+
+
+def _is_worth_reading(question: Question) -> bool:
+    """Else the screen's word is taken. A short pair costs little, so it is read on a slighter chance."""
+    length = min((len(question.pair.premise) + len(question.pair.claim)) / _LONG_PAIR, 1)
+    return question.chance("change") >= _MAY_CHANGE * length**2
 
 
 def _read(model: EntailmentModel, memory: str, question: Question, turn: int) -> Conflict:

@@ -1,5 +1,6 @@
 """Decides whether the speaker's words support a claim, and each of its parts."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,10 @@ from .questions import Question, is_it_supported, stretches
 
 _PLAIN = 0.97
 """From here up, the screen's word is taken that a claim only restates its premise."""
+_LONG_CLAIM = 11
+_DENIED = re.compile(
+    r"(?:\b(?:no|not|never|without|dont|avoid\w*|rather than|instead of)|n['’]t)\b[^.,;:!?—\n]*", re.IGNORECASE
+)
 _INFERRED = 0.2
 """The project's cases part about as well from 0.2 to 0.4, and a guess tagged as stated is the worse error."""
 
@@ -108,7 +113,7 @@ class Support:
         return Part(start=part[0], end=part[1], text=text, label=label, score=score, evidence=evidence)
 
     def _read(self, question: Question) -> Reading:
-        if self.model.adapted and (chance := question.chance("plain")) >= _PLAIN:
+        if self.model.adapted and _suits_the_screen(question) and (chance := question.chance("plain")) >= _PLAIN:
             return Reading(support=chance, contradicted=0.0, inferred=0.0)
         return self.model.read(question.pair)
 
@@ -120,6 +125,15 @@ class Support:
         question = is_it_supported(claim, (0, len(claim)), self.passages, [turn])
         supported = self._read(question).support >= self.threshold
         return self.passages.quotes(claim, question.premise)[:1] if supported else []
+
+
+def _suits_the_screen(question: Question) -> bool:
+    """The screen counts words, so it cannot see one that is denied. And a short claim is cheap to read."""
+    stems_of = question.passages.stems
+    said = " ".join(passage.text for passage in question.premise if passage.own)
+    only_denied = stems_of(said) - stems_of(_DENIED.sub(" ", said))
+    affirmed = stems_of(_DENIED.sub(" ", question.text))
+    return len(question.pair.claim_marks) >= _LONG_CLAIM and len(only_denied & affirmed) < 2
 
 
 def _why_not(pair: Pair, reading: Reading, who: str) -> str:

@@ -1,10 +1,15 @@
-"""A verdict's parts, and the record that a record was cut from, and each run of an agent as a person."""
+"""Parts and cuts. An agent's runs become separate people, and notices stop being the user's words."""
 
 import json
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
+
+from provenance_guard._intake.recalled import recalled_ranges
+from provenance_guard._intake.transcript import Message
+from provenance_guard._ledger.turns import digest_of
 
 revision = "0002"
 down_revision = "0001"
@@ -17,6 +22,7 @@ def upgrade() -> None:
     op.add_column("guard_record", sa.Column("cut_from", _ID, nullable=True))
     op.create_index("guard_record_cut_from", "guard_record", ["store", "owner", "cut_from"])
     _part_runs()
+    _mark_notices()
 
 
 def _part_runs() -> None:
@@ -46,3 +52,14 @@ def _part_runs() -> None:
     for waiting in database.execute(sa.select(job)).all():
         if moved := [owners[id] for id in waiting.records if id in owners]:
             database.execute(job.update().where(job.c.id == waiting.id).values(owner=moved[0]))
+
+
+def _mark_notices() -> None:
+    """A turn's digest leaves them out now, and must still be recognised when it is resent."""
+    database, turn = op.get_bind(), sa.Table("guard_turn", sa.MetaData(), autoload_with=op.get_bind())
+    hints = (turn.c.content.icontains(word) for word in ("system", "reminder", "notification"))
+    for row in database.execute(sa.select(turn).where(sa.or_(*hints))).all():
+        found = recalled_ranges(row.content)
+        digest = digest_of(Message(row.role, row.content, datetime.min, recalled=found))
+        recalled = [list(part) for part in sorted({*map(tuple, row.recalled), *found})]
+        database.execute(turn.update().where(turn.c.id == row.id).values(digest=digest, recalled=recalled))
