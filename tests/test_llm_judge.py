@@ -50,6 +50,17 @@ def test_one_call_judges_a_batch_and_records_tokens_and_cost(chat):
     assert chat.requests[0]["response_format"]["type"] == "json_schema"
 
 
+def test_it_is_asked_about_each_part(chat):
+    parts = [{"label": "grounded", "quotes": finding()["quotes"]}, {"label": "fabricated"}]
+    chat.replies.append({"verdicts": [finding(label="fabricated") | {"parts": parts}]})
+    (verdict,) = Guard(judge_at(chat)).check("User has a cat and loves dogs", TALK)
+    assert sent(chat)["claims"][0]["parts"] == ["User has a cat", "loves dogs"]
+    assert [(p.provenance, [s.quote for s in p.evidence]) for p in verdict.parts] == [
+        ("stated", ["a CAT"]),
+        ("generated", []),
+    ]
+
+
 def test_code_locates_a_tidied_quote_under_the_wrong_number(chat):
     chat.replies.append({"verdicts": [finding(quote="nope. I've got a cat", message=0)]})
     (verdict,) = Guard(judge_at(chat)).check("Has a cat", TALK)

@@ -12,7 +12,7 @@ from langgraph.store.memory import InMemoryStore
 from playwright.sync_api import expect
 from werkzeug.serving import make_server
 
-from fakes import LiteralJudge
+from fakes import ClauseJudge, LiteralJudge
 from mem0_support import user
 from provenance_guard import Guard, Policy
 from provenance_guard._ledger import pages
@@ -56,6 +56,16 @@ def row(page, text):
 def done(page, message):
     expect(page.get_by_role("status").first).to_contain_text(message)
     page.wait_for_load_state()
+
+
+def test_a_memory_shows_each_part_with_its_tag_and_quote(site, page, sync_mem):
+    other = sync_mem.guarded(ClauseJudge(), collection="other")
+    (held,) = other.extract([user("keeps bees")], "User keeps bees and plays <b>chess</b>")["held"]
+    page.goto(f"{site}/memories/{held['id']}")
+    expect(page.locator("h1")).to_have_text(held["memory"])
+    expect(page.locator(".parts td")).to_have_text(
+        ["keeps bees", "stated", "keeps bees", "plays <b>chess</b>", "generated", ""]
+    )
 
 
 def test_release_reject_restore_and_edit_reach_the_store(site, page, memory):

@@ -18,7 +18,8 @@ _PLAIN = 0.97
 """From here up, the screen's word is taken that a claim only restates its premise."""
 _LONG_CLAIM = 11
 _DENIED = re.compile(
-    r"(?:\b(?:no|not|never|without|dont|avoid\w*|rather than|instead of)|n['’]t)\b[^.,;:!?—\n]*", re.IGNORECASE
+    r"(?:\b(?:no|not|never|without|dont|avoid\w*|rather than|instead of)|n['’]t)\b[^.,;:!?—\n]*",
+    re.IGNORECASE,
 )
 _INFERRED = 0.2
 """The project's cases part about as well from 0.2 to 0.4, and a guess tagged as stated is the worse error."""
@@ -113,7 +114,11 @@ class Support:
         return Part(start=part[0], end=part[1], text=text, label=label, score=score, evidence=evidence)
 
     def _read(self, question: Question) -> Reading:
-        if self.model.adapted and _suits_the_screen(question) and (chance := question.chance("plain")) >= _PLAIN:
+        if (
+            self.model.adapted
+            and _suits_the_screen(question)
+            and (chance := question.chance("plain")) >= _PLAIN
+        ):
             return Reading(support=chance, contradicted=0.0, inferred=0.0)
         return self.model.read(question.pair)
 
