@@ -3,7 +3,7 @@
 import asyncio
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -23,6 +23,7 @@ from ._engine.work import Engine, Work
 from ._intake.messages import When, read_claims, read_transcript
 from ._ledger import Ledger, RecordRow, ledger_url, now
 from ._manage import healing, overrule, privacy, retrying
+from ._manage.attaching import settle_name
 from .judges import Judge
 
 
@@ -32,8 +33,10 @@ class Guard:
     `judge` is "local", "local:<hub name or folder>", "cascade:<litellm model>", a litellm model or a judge
     object. `ledger` is a SQLite or PostgreSQL URL, or a path. `self_audit` allows the extractor's own model
     as the judge. `background` takes judging off the reply path, and `limits` caps an LLM judge's use.
+    `new_ledger` accepts a store whose tagged memories belong to a ledger that is lost.
 
-    Where a method takes a `user_id`, it also takes a `stores.Scope`, for a tenant's user, an agent or a run.
+    A `user_id` means that id in every tenant. In its place, a `stores.Scope` names one tenant's user, an
+    agent with all its runs, or a run.
     """
 
     def __init__(
@@ -45,11 +48,13 @@ class Guard:
         self_audit: bool = False,
         background: bool | Background = False,
         limits: Limits | None = None,
+        new_ledger: bool = False,
     ) -> None:
         self._policy = policy or Policy()
         meter = Budget(limits, lambda: engine_of(self).ledger) if limits else None
         self._judge = CheckedJudge(resolve_judge(judge), str(self._policy), self_audit, meter)
         self._url = ledger_url(ledger)
+        self._new_ledger = new_ledger or not self._url.database
         self._background = Background() if background is True else background or None
         self._runner: Runner | None = None
         self._engine: Engine | None = None
@@ -94,14 +99,7 @@ class Guard:
         store: str | None = None,
     ) -> list[Record]:
         """The records that match all that is given, oldest first."""
-        wanted = {"store": store, "status": None if status is None else _status(status)}
-        wanted |= {
-            "owner": None if user_id is None else _owner(user_id),
-            "agent_id": agent_id,
-            "run_id": run_id,
-        }
-        with engine_of(self).ledger.catalog() as catalog:
-            return catalog.records(**{name: str(v).strip() for name, v in wanted.items() if v is not None})
+        return list(iter_records(self, user_id, status, agent_id=agent_id, run_id=run_id, store=store))
 
     def explain(self, id: str) -> Explanation:
         """A record's verdicts, events and quoted turns. Every method takes the record's id or the store's."""
@@ -120,6 +118,10 @@ class Guard:
         """Undoes a retirement, rejection, deletion or overwrite, or dismisses a doubt."""
         return self._overrule(overrule.restore, id, by)
 
+    def retire(self, id: str, *, by: str = "api") -> Record:
+        """Settles a doubt against the memory: it was true, and the later turn has ended it."""
+        return self._overrule(overrule.retire, id, by)
+
     def approve(self, id: str, *, by: str = "api") -> Record:
         """Notes that a person found a stored memory right. Nothing else changes."""
         return self._overrule(overrule.approve, id, by)
@@ -128,8 +130,12 @@ class Guard:
         """Replaces a memory with a person's own text, which is not judged. Returns the new record."""
         return self._overrule(partial(overrule.edit, text=read_claims([text])[0].strip()), id, by)
 
+    def undo_edit(self, id: str, *, by: str = "api") -> Record:
+        """Takes an edit's id, and returns the old record, which has its earlier status again."""
+        return self._overrule(overrule.undo_edit, id, by)
+
     def retry(self, user_id: str | Scope | None = None) -> list[Record]:
-        """Finishes pending records, queued changes and revision. Returns those records as they now are."""
+        """Finishes pending records, queued changes and revision, and enforces what observe mode let stand."""
         with (engine := engine_of(self)).ledger.catalog() as catalog:
             people = _only(user_id, catalog.unfinished())
         return [record for person in people for record in retrying.retry(engine, person)]
@@ -143,14 +149,12 @@ class Guard:
         return [found for person in people for found in healing.heal(engine, person, apply=apply)]
 
     def erase(self, user_id: str | Scope) -> Erasure:
-        """Removes all that the ledger and the stores hold on a user. It cannot be undone."""
-        if isinstance(user_id, Scope) and user_id.user_id is None:
-            raise InputError("Only a user can be erased: stores cannot be asked to erase an agent or a run.")
-        return privacy.erase(engine_of(self), _owner(user_id))
+        """Removes all that the ledger and the stores hold on a person. It cannot be undone."""
+        return privacy.erase(engine_of(self), _scope(user_id))
 
     def forget(self, user_id: str | Scope, conversation_id: str) -> list[Record]:
         """Removes a conversation's text, and withdraws the memories that rested only on it. Returns those."""
-        return privacy.forget(engine_of(self), _owner(user_id), str(conversation_id))
+        return privacy.forget(engine_of(self), _scope(user_id), str(conversation_id))
 
     def expire_turns(self, days: float) -> int:
         """Removes the text of the turns recorded more than so many days ago that no record quotes."""
@@ -159,10 +163,8 @@ class Guard:
         return privacy.expire(engine_of(self), now() - timedelta(days))
 
     def export(self, user_id: str | Scope) -> dict[str, Any]:
-        """All that the ledger holds on a user, as JSON values."""
-        owner = _owner(user_id)
-        with engine_of(self).ledger.catalog() as catalog:
-            return {"user_id": Scope.of("", owner).user_id, **catalog.export(owner)}
+        """All that the ledger and the attached stores hold on a person, as JSON values."""
+        return privacy.export(engine_of(self), _scope(user_id))
 
     def attach(
         self,
@@ -171,12 +173,19 @@ class Guard:
         *,
         author: str | None = None,
         evidence_hint: str = "Pass the conversation.",
+        default_name: bool = False,
     ) -> Gate:
-        """For integrations: connects a store. `author` is the model that writes its memories, if known."""
+        """For integrations: connects a store. `author` is the model that writes its memories, if known.
+
+        A `default_name` that another store has in the ledger gets a suffix: see the gate's `name`.
+        """
         if not isinstance(name, str) or not name.strip():
             raise ConfigError("A store's name must be a string that is not blank.")
         if author:
             self._judge.refuse_author(author)
+        name = settle_name(
+            engine_of(self), name, backend, chosen=not default_name, new_ledger=self._new_ledger
+        )
         self._backends[name] = backend
         later = Later(self._background.max_backlog, self._wake) if self._background else None
         gate = Gate(replace(engine_of(self), backends={name: backend}), name, evidence_hint, later)
@@ -227,12 +236,30 @@ def judge_of(guard: Guard) -> CheckedJudge:
     return guard._judge
 
 
-def _owner(user: str | Scope) -> str:
-    return (user if isinstance(user, Scope) else Scope(user)).owner
+def iter_records(
+    guard: Guard, who: str | Scope | None, status: Status | str | None, **fields: str | None
+) -> Iterator[Record]:
+    """`Guard.records`, a page at a time."""
+    wanted = fields | {"status": None if status is None else _status(status)}
+    given, ledger = (
+        {name: str(v).strip() for name, v in wanted.items() if v is not None},
+        engine_of(guard).ledger,
+    )
+    with ledger.catalog() as catalog:
+        owners = None if who is None else {person.owner for person in catalog.covered(_scope(who))}
+        page = catalog.records(owners, 0, **given)
+    while page:
+        yield from page.values()
+        with ledger.catalog() as catalog:
+            page = catalog.records(owners, max(page), **given)
+
+
+def _scope(user: str | Scope) -> Scope:
+    return user if isinstance(user, Scope) else Scope(user)
 
 
 def _only(user: str | Scope | None, people: list[Scope]) -> list[Scope]:
-    return [person for person in people if user is None or person.owner == _owner(user)]
+    return [person for person in people if user is None or _scope(user).covers(person)]
 
 
 def _status(status: str) -> Status:

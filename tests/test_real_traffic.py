@@ -64,6 +64,7 @@ def test_a_frame_from_many_turns_ago_still_counts(memory):
 
 
 def test_a_long_claim_that_drops_a_denial_is_not_waved_through():
-    said = "For the billing repository, I don't want detailed docstrings added to private helper functions in pull requests."
-    claim = "User wants detailed docstrings added to private helper functions in pull requests for the billing repository"
+    wish = "detailed docstrings added to private helper functions in pull requests"
+    said = f"For the billing repository, I don't want {wish}."
+    claim = f"User wants {wish} for the billing repository"
     assert not Guard().check(claim, said)[0].supported

@@ -15,8 +15,9 @@ from provenance_guard.judges._local.framing import Mark
 from provenance_guard.judges._local.models import WORD_HEADS
 
 RANK = 16
-# Most CPUs emulate bfloat16, many times slower than float32.
-_FAST = torch.bfloat16 if torch.cuda.is_available() else torch.float32
+# A CPU without AMX gains nothing from bfloat16, and most emulate it, many times slower than float32.
+_NATIVE = torch.cuda.is_available() or torch.cpu.get_capabilities().get("amx_bf16")
+_FAST = torch.bfloat16 if _NATIVE else torch.float32
 MATRICES = (
     "attention.self.query_proj",
     "attention.self.key_proj",

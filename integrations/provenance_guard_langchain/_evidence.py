@@ -1,14 +1,16 @@
 """Finds the conversation behind a write, which a store's own methods never see."""
 
 import asyncio
+import os
 import threading
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import cache
 from typing import Any, Literal, Self, TypeVar
 
 from cachetools import LRUCache
@@ -18,6 +20,8 @@ from langchain_core.runnables import ensure_config
 from provenance_guard import Guard, InputError, Record
 from provenance_guard.judges import Transcript
 from provenance_guard.stores import Candidate, Gate, Outcome, Scope, StoreBackend, read_transcript
+
+from ._authors import watching_authors
 
 Result = TypeVar("Result")
 
@@ -29,11 +33,14 @@ _HINT = (
 _LATEST_MESSAGES = 2_000
 _THREADS_REMEMBERED = 1_000
 # Not the loop's own executor: writes wait for the inner store, which may need that one's threads.
-_workers = ThreadPoolExecutor(32, thread_name_prefix="provenance-guard")
+_workers = cache(lambda pid: ThreadPoolExecutor(32, thread_name_prefix="provenance-guard"))
+"""By process, since a fork leaves the threads behind."""
 
 
 async def in_thread(function: Callable[..., Result], *args: Any) -> Result:
-    return await asyncio.get_running_loop().run_in_executor(_workers, copy_context().run, function, *args)
+    return await asyncio.get_running_loop().run_in_executor(
+        _workers(os.getpid()), copy_context().run, function, *args
+    )
 
 
 def on_event_loop() -> bool:
@@ -48,12 +55,18 @@ def configurable() -> Mapping[str, Any]:
     return ensure_config().get("configurable") or {}
 
 
-def configured_user() -> str | None:
+def configured(name: str) -> object:
+    """From the run's context, else its config."""
     settings = configurable()
     context = getattr(settings.get("__pregel_runtime"), "context", None)
-    given = context.get("user_id") if isinstance(context, Mapping) else getattr(context, "user_id", None)
-    found = (given, settings.get("user_id"), settings.get("langgraph_user_id"))
-    return next((str(user) for user in found if user is not None), None)
+    given = context.get(name) if isinstance(context, Mapping) else getattr(context, name, None)
+    return settings.get(name) if given is None else given
+
+
+def configured_user() -> str | None:
+    return next(
+        (str(user) for user in map(configured, ("user_id", "langgraph_user_id")) if user is not None), None
+    )
 
 
 def read_state(messages: Sequence[Any]) -> Transcript:
@@ -66,7 +79,12 @@ class Evidence:
     """A `with` or `async with` block whose writes are judged against one conversation."""
 
     def __init__(
-        self, source: "Guarded", transcript: Transcript, user_id: str | None, conversation_id: object
+        self,
+        source: "Guarded",
+        transcript: Transcript,
+        user_id: str | None,
+        tenant: str | None,
+        conversation_id: object,
     ) -> None:
         self.held: list[dict[str, str]] = []
         """The block's held writes, each with `id`, `memory`, `status` and `reason`."""
@@ -74,42 +92,61 @@ class Evidence:
         """The memories that the conversation has retired, in the same form."""
         self._source, self._transcript = source, transcript
         self._user = None if user_id is None else Scope(user_id).user_id
+        self._tenants = source._tenants() if tenant is None else {str(tenant).strip()}
         self._conversation = None if conversation_id is None else str(conversation_id)
         self._writer = uuid.uuid4().hex
-        self._recorded: set[str] = set()
+        self._landed: dict[tuple[tuple[str, ...], str], Mapping[str, Any] | None] = {}
+        self._blocks: list[ExitStack] = []
+        self._recorded: list[Scope] = []
         self._lock = threading.Lock()
+
+    def landed(self, puts: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+        """What a LangMem manager has returned, as it was stored: without what was held."""
+        found = ((put, self._landed.get((tuple(put["namespace"]), put["key"]), put["value"])) for put in puts)
+        return [{**put, "value": value} for put, value in found if value is not None]
 
     def __enter__(self) -> Self:
         self._source._before_blocking()
-        self._record(self._user)
-        self._token = self._source._current.set(self)
-        return self
+        self._record_early()
+        return self._open()
 
     def __exit__(self, error: object, *_: object) -> None:
-        self._source._current.reset(self._token)
+        self._blocks.pop().close()
         if error is None:
             self._revise()
 
     async def __aenter__(self) -> Self:
-        await in_thread(self._record, self._user)
-        self._token = self._source._current.set(self)
-        return self
+        await in_thread(self._record_early)
+        return self._open()
 
     async def __aexit__(self, error: object, *_: object) -> None:
-        self._source._current.reset(self._token)
+        self._blocks.pop().close()
         if error is None:
             await in_thread(self._revise)
 
-    def _record(self, user: str | None) -> None:
-        """Puts the turns in a user's ledger, once, unless they are another user's."""
+    def _open(self) -> Self:
+        self._blocks.append(block := ExitStack())
+        block.callback(self._source._current.reset, self._source._current.set(self))
+        block.enter_context(watching_authors(self._source._gate))
+        return self
+
+    def _record_early(self) -> None:
+        """As far as it is known whose the turns are before anything is written."""
+        for tenant in self._tenants if self._user else ():
+            self._record(Scope(self._user, tenant=tenant))
+
+    def _record(self, scope: Scope) -> None:
+        """Puts the turns in a person's ledger, once, unless they are another's."""
+        known = self._tenants - {None}
+        foreign = self._user not in (None, scope.user_id) or (known and scope.tenant not in (*known, None))
         with self._lock:
-            if user is not None and self._user in (None, user) and user not in self._recorded:
-                self._source._gate.record(Scope(user), self._transcript, conversation_id=self._conversation)
-                self._recorded.add(user)
+            if not foreign and scope not in self._recorded:
+                self._source._gate.record(scope, self._transcript, conversation_id=self._conversation)
+                self._recorded.append(scope)
 
     def _revise(self) -> None:
-        for user in sorted(self._recorded):
-            self._note(self._source._gate.submit(Scope(user)))
+        for scope in list(self._recorded):
+            self._note(self._source._gate.submit(scope))
 
     def _note(self, outcome: Outcome) -> None:
         self.held += outcome.as_json()["held"]
@@ -138,19 +175,25 @@ class Write:
 class Guarded:
     """What the guarded LangGraph store and the guarded vector store share."""
 
-    def _attach(self, backend: StoreBackend, guard: Guard | None, name: str, author: str | None) -> None:
-        self.guard, self.name = guard or Guard(), name
+    def _attach(
+        self, backend: StoreBackend, guard: Guard | None, name: str | None, default: str, author: str | None
+    ) -> None:
+        self.guard, self._checkpointed = guard or Guard(), False
         self._current: ContextVar[Evidence | None] = ContextVar("evidence", default=None)
         self._trusted: ContextVar[bool] = ContextVar("trusted", default=False)
-        self._threads = LRUCache[str, Evidence](_THREADS_REMEMBERED)
+        self._threads = LRUCache[tuple[str, str | None], Evidence](_THREADS_REMEMBERED)
         self._threads_lock = threading.Lock()
-        self._gate = self.guard.attach(name, backend, author=author, evidence_hint=_HINT)
+        self._gate = self.guard.attach(
+            name or default, backend, author=author, evidence_hint=_HINT, default_name=not name
+        )
+        self.name = self._gate.name
 
     def evidence(
         self,
         messages: object,
         *,
         user_id: str | None = None,
+        tenant: str | None = None,
         observed_at: date | datetime | str | None = None,
         user_name: str | None = None,
         conversation_id: str | None = None,
@@ -158,9 +201,10 @@ class Guarded:
         """Records a conversation, judges the block's writes against it, and revises when the block ends.
 
         Without `user_id`, here or in the run's config, it belongs to whichever user the block writes for.
+        The same goes for `tenant`.
         """
         transcript = read_transcript(messages, user_name=user_name, observed_at=observed_at)
-        return self._evidence(transcript, user_id, conversation_id)
+        return self._evidence(transcript, user_id, tenant, conversation_id)
 
     @contextmanager
     def trusted(self) -> Iterator[None]:
@@ -182,15 +226,28 @@ class Guarded:
     def _before_blocking(self) -> None:
         """Raises where waiting for a user's lock could never end."""
 
+    def _tenants(self) -> set[str | None]:
+        """The tenants that the current run is of, where None is none."""
+        return {None}
+
     def _evidence(
-        self, transcript: Transcript, user_id: str | None, conversation_id: object = None
+        self,
+        transcript: Transcript,
+        user_id: str | None,
+        tenant: str | None = None,
+        conversation_id: object = None,
     ) -> Evidence:
         thread = configurable().get("thread_id") if conversation_id is None else conversation_id
-        evidence = Evidence(self, transcript, configured_user() if user_id is None else user_id, thread)
-        if evidence._user is None and thread is not None:
-            # With no user to file it under, it waits here for a background write on the same thread.
+        evidence = Evidence(
+            self, transcript, configured_user() if user_id is None else user_id, tenant, thread
+        )
+        if thread is not None and not (evidence._user and evidence._tenants - {None}):
+            # With no person to file it under, it waits here for a background write on the same thread.
             with self._threads_lock:
-                self._threads[str(thread)] = evidence
+                self._threads[str(thread), evidence._user] = evidence
+        if not self._checkpointed and configurable().get("__pregel_checkpointer"):
+            self._gate.mark_checkpointed()
+            self._checkpointed = True
         return evidence
 
     def _forget_threads(self) -> None:
@@ -205,14 +262,14 @@ class Guarded:
         evidence, thread = self._current.get(), configurable().get("thread_id")
         return evidence._writer if evidence else None if thread is None else f"thread:{thread}"
 
-    def _write_for(self, user: str) -> Write:
-        """With no conversation at hand, the user's recorded turns are the evidence."""
-        evidence = self._current.get() or self._from_graph() or self._from_thread(user)
+    def _write_for(self, scope: Scope) -> Write:
+        """With no conversation at hand, the person's recorded turns are the evidence."""
+        evidence = self._current.get() or self._from_graph() or self._from_thread(scope)
         if evidence:
-            evidence._record(user)
+            evidence._record(scope)
         return Write(
             self._gate,
-            Scope(user),
+            scope,
             self._current.get(),
             self._writer(),
             "trusted" if self._trusted.get() else "written",
@@ -228,13 +285,14 @@ class Guarded:
                 return self._evidence(read_state(messages), None)
         return None
 
-    def _from_thread(self, user: str) -> Evidence | None:
-        """A run that knows its user has recorded its turns, so what waits under its thread is another's."""
+    def _from_thread(self, scope: Scope) -> Evidence | None:
+        """If a run knows its user, then what waits nameless under its thread is another's."""
         thread = configurable().get("thread_id")
+        users = [] if thread is None else [scope.user_id, *([] if configured_user() else [None])]
         with self._threads_lock:
-            evidence = (
-                self._threads.get(str(thread)) if thread is not None and configured_user() is None else None
-            )
+            evidence = next(filter(None, (self._threads.get((str(thread), user)) for user in users)), None)
         if evidence:
-            evidence._user = evidence._user or min(evidence._recorded, default=user)
+            # It is the first writer's from now on.
+            evidence._user = evidence._user or [*evidence._recorded, scope][0].user_id
+            evidence._tenants |= {next((s.tenant for s in (*evidence._recorded, scope) if s.tenant), None)}
         return evidence

@@ -6,7 +6,12 @@ import math
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import date, time
+from enum import Enum
 from typing import Any
+from uuid import UUID
+
+from pydantic_core import to_jsonable_python
 
 from provenance_guard import InputError
 
@@ -126,12 +131,12 @@ class Reader:
             return ", ".join(filter(None, map(self._text, value)))
         if isinstance(value, bool):
             return "yes" if value else "no"
-        return "" if value is None else str(value).strip()
+        return "" if value is None else str(to_jsonable_python(value, fallback=str)).strip()
 
 
 def canonical(value: Any) -> str:
     """Unlike ==, it tells 1 from True."""
-    return json.dumps(value, sort_keys=True, default=str)
+    return json.dumps(value, sort_keys=True, default=lambda part: to_jsonable_python(part, fallback=str))
 
 
 def require_json(value: object) -> None:
@@ -151,7 +156,7 @@ def require_json(value: object) -> None:
             todo.extend(((*path, str(key)), child) for key, child in children)
         elif isinstance(node, float) and not math.isfinite(node):
             raise InputError(f"The value is not JSON: {where} is {node}.")
-        elif not isinstance(node, str | int | float | None):
+        elif not isinstance(node, str | int | float | date | time | UUID | Enum | None):
             raise InputError(f"The value is not JSON: {where} is a {type(node).__name__}.")
 
 

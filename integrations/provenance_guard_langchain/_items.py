@@ -1,7 +1,6 @@
 """Keeps a LangGraph store's items in step with the ledger, field by field."""
 
 import asyncio
-import itertools
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -19,6 +18,7 @@ from ._edits import with_field, without_field, without_held
 from ._evidence import on_event_loop
 from ._fields import Field, Reader
 from ._namespaces import Namespace, Namespaces
+from ._places import place
 
 _PAGE = 10_000
 
@@ -41,6 +41,18 @@ class Items:
         self, inner: BaseStore, reader: Reader, namespaces: Namespaces, on_erase: Callable[[], None]
     ) -> None:
         self._inner, self._reader, self._namespaces, self._on_erase = inner, reader, namespaces, on_erase
+        self.place, self.layout, self.expires = place(inner), namespaces.layout, inner.supports_ttl
+
+    def some_record_ids(self) -> list[str]:
+        return []  # nothing is added to a value
+
+    def tenant_of(self, entry: Entry) -> str | None:
+        scope = self._scope_of(tuple(entry.payload["put"]["namespace"]), entry.record.user_id)
+        return (scope or entry.scope).tenant
+
+    def has_expired(self, entry: Entry) -> bool:
+        put = entry.payload["put"]
+        return put["ttl"] is not None and self.read(tuple(put["namespace"]), put["key"]) is None
 
     def read(self, namespace: Namespace, key: str) -> Mapping[str, Any] | None:
         item: Item | None = self.run(GetOp(namespace, key, refresh_ttl=False))
@@ -65,19 +77,32 @@ class Items:
             )
 
     def write(self, entry: Entry) -> Written:
-        with self.gate.locked(Scope(entry.record.user_id)):
+        with self.gate.locked(entry.scope):
             return self._write(entry)
 
     def remove(self, entry: Entry) -> None:
-        with self.gate.locked(Scope(entry.record.user_id)):
+        with self.gate.locked(entry.scope):
             self._remove(entry)
 
-    def erase(self, user_id: str, store_ids: Sequence[str]) -> None:
-        """Every item in the user's guarded namespaces, those from before the guard too."""
+    def erase(self, user_id: str, store_ids: Sequence[str]) -> str | None:
+        """The items that went through the guard, and every other in the person's guarded namespaces."""
         self._on_erase()
-        for namespace, user in list(self._guarded_namespaces()):
-            for item in self._items_in(namespace) if user == user_id else ():
-                self.run(PutOp(namespace, item.key, None))
+        person = Scope.named(user_id)
+        known = {(item.namespace, item.key) for item in self._items_of(person)} | set(_addresses(store_ids))
+        for namespace, key in known:
+            if person.covers(self._scope_of(namespace, person.user_id) or person):
+                self.run(PutOp(namespace, key, None))
+        if self._items_of(person):
+            raise RuntimeError("the store still lists what was deleted")
+        unguarded = (n for n in self._all_namespaces() if person.user_id in n and not self._scope_of(n))
+        if left := [
+            n for n in unguarded if set((person.tenant or "").split(".")) <= {*n, ""} and self._items_in(n)
+        ]:
+            return f"Items stay in unguarded namespaces that have the user's id in them, such as {left[0]}."
+        return None
+
+    def export(self, person: Scope) -> list[dict[str, Any]]:
+        return [item.dict() for item in self._items_of(person)]
 
     def takes(self, text: str, payload: Mapping[str, Any]) -> bool:
         """A plain text can be cut, unless it was meant to overwrite another: that one then stays."""
@@ -91,15 +116,15 @@ class Items:
 
     def existing(self) -> Iterator[Existing]:
         ttl = (self._inner.ttl_config or {}).get("default_ttl")
-        for namespace, user in self._guarded_namespaces():
+        for namespace, scope in self._guarded_namespaces():
             for item in sorted(self._items_in(namespace), key=lambda item: item.created_at):
                 op, fields = PutOp(namespace, item.key, item.value, ttl=ttl), self._reader.fields(item.value)
                 for field, payload in zip(fields.values(), self.payloads(op, fields.values()), strict=True):
-                    place = field_id(namespace, item.key, field)
+                    id = field_id(namespace, item.key, field)
                     # A field of a larger item is never a mere copy.
-                    setting = namespace if len(fields) == 1 else place
+                    setting = namespace if len(fields) == 1 else id
                     payload |= {"original": item.value, "setting": setting}
-                    yield Existing(Scope(user), place, self._reader.claim(field), payload)
+                    yield Existing(scope, id, self._reader.claim(field), payload)
 
     def text_at(self, store_id: str, payload: Mapping[str, Any]) -> str | None:
         namespace, key = tuple(payload["put"]["namespace"]), payload["put"]["key"]
@@ -108,14 +133,14 @@ class Items:
 
     def put_back(self, entry: Entry) -> None:
         (op, field), original = self._read(entry), entry.payload["original"]
-        with self.gate.locked(Scope(entry.record.user_id)):
+        with self.gate.locked(entry.scope):
             gone = field.is_main and self.read(op.namespace, op.key) is None
             if not gone:
                 self._write(entry)
             current = self.read(op.namespace, op.key)
             now, then = self._reader.fields(current), self._reader.fields(original)
             # Once every field is back, so are the order of lists and the empty parts.
-            whole = now.keys() == then.keys() and all(now[place].same_as(then[place]) for place in now)
+            whole = now.keys() == then.keys() and all(now[at].same_as(then[at]) for at in now)
             if gone or (whole and current != original):
                 self.run(op._replace(value=original))
 
@@ -131,19 +156,31 @@ class Items:
             for f in changed
         ]
 
-    def _guarded_namespaces(self) -> Iterator[tuple[Namespace, str]]:
-        for offset in itertools.count(0, _PAGE):
-            page = self.run(ListNamespacesOp(limit=_PAGE, offset=offset))
-            for namespace in page:
-                with suppress(InputError):
-                    if user := self._namespaces.user_of(namespace):
-                        yield namespace, user
-            if len(page) < _PAGE:
-                return
+    def _scope_of(self, namespace: Namespace, user: str | None = None) -> Scope | None:
+        try:
+            return self._namespaces.scope_of(namespace, user)
+        except InputError:
+            return None
+
+    def _all_namespaces(self) -> list[Namespace]:
+        """Until a page is empty, since a store may cap its pages."""
+        found: list[Namespace] = []
+        while page := self.run(ListNamespacesOp(limit=_PAGE, offset=len(found))):
+            found += page
+        return found
+
+    def _guarded_namespaces(self) -> list[tuple[Namespace, Scope]]:
+        return [(n, scope) for n in self._all_namespaces() if (scope := self._scope_of(n))]
+
+    def _items_of(self, person: Scope) -> list[Item]:
+        theirs = (namespace for namespace, scope in self._guarded_namespaces() if person.covers(scope))
+        return [item for namespace in theirs for item in self._items_in(namespace)]
 
     def _items_in(self, namespace: Namespace) -> list[Item]:
-        """In one search, since pages of items with equal dates may overlap."""
-        found = self.run(SearchOp(namespace, limit=1 << 30, refresh_ttl=False))
+        """In one search if the store allows, since pages of items with equal dates may overlap."""
+        found: list[Item] = []
+        while page := self.run(SearchOp(namespace, limit=1 << 30, offset=len(found), refresh_ttl=False)):
+            found += page
         return [item for item in found if item.namespace == namespace]
 
     def _write(self, entry: Entry) -> Written:
@@ -183,6 +220,15 @@ class Items:
         op = PutOp(tuple(put["namespace"]), put["key"], None, put["index"], put["ttl"])
         reworded = entry.record.origin == "edited" or entry.record.cut_from
         return op, self._reader.reworded(field, entry.record.text) if reworded else field
+
+
+def _addresses(store_ids: Iterable[str]) -> Iterator[tuple[Namespace, str]]:
+    """An item's key is among its ids too, and may look like anything."""
+    for id in store_ids:
+        with suppress(ValueError):
+            match json.loads(id):
+                case [[str(), *_] as namespace, str(key), *_]:
+                    yield tuple(namespace), key
 
 
 def _is_cut_of(text: str, whole: str) -> bool:

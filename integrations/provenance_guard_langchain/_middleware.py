@@ -15,20 +15,21 @@ from provenance_guard import ConfigError, NoEvidenceWarning
 from ._evidence import Evidence, Guarded, in_thread, read_state
 
 ToolResult = ToolMessage | Command[Any]
+Given = str | Callable[[Any], str] | None
 
 
 class ProvenanceMiddleware(AgentMiddleware[Any, Any]):
     """Supplies the conversation as evidence, revises after each run, and tells the model what was held.
 
     The user is `user_id`, a string or a function of the runtime. Without it, the user is the `user_id` of
-    the run's context or config.
+    the run's context or config. `tenant` is given the same way, or else comes from the namespaces.
     """
 
-    def __init__(self, store: Guarded, *, user_id: str | Callable[[Any], str] | None = None) -> None:
+    def __init__(self, store: Guarded, *, user_id: Given = None, tenant: Given = None) -> None:
         if not isinstance(store, Guarded):
             raise ConfigError(f"It takes a GuardedStore or GuardedVectorStore, not {type(store).__name__}.")
         super().__init__()
-        self._store, self._user_id = store, user_id
+        self._store, self._person = store, (user_id, tenant)
         self._warned = False
 
     @property
@@ -38,8 +39,7 @@ class ProvenanceMiddleware(AgentMiddleware[Any, Any]):
 
     def before_agent(self, state: Any, runtime: Any) -> None:
         """Records the user's turn now, so that it is evidence even if the run fails or is interrupted."""
-        evidence = self._evidence(state, runtime)
-        evidence._record(evidence._user)
+        self._evidence(state, runtime)._record_early()
 
     async def abefore_agent(self, state: Any, runtime: Any) -> None:
         await in_thread(self.before_agent, state, runtime)
@@ -47,11 +47,11 @@ class ProvenanceMiddleware(AgentMiddleware[Any, Any]):
     def after_agent(self, state: Any, runtime: Any) -> None:
         """Revises last, so that the replacement for a retired memory is stored first."""
         with self._evidence(state, runtime) as evidence:
-            if evidence._user is None and not self._warned:
+            if not (evidence._user and evidence._tenants) and not self._warned:
                 self._warned = True
                 warnings.warn(
-                    "The user is unknown, so turns that write no memory retire none. Put user_id in the "
-                    "run's context or config, or pass ProvenanceMiddleware(store, user_id=...).",
+                    "The user is unknown, or their tenant is, so turns that write no memory retire none. Put "
+                    "them in the run's context or config, or pass them to ProvenanceMiddleware.",
                     NoEvidenceWarning,
                     stacklevel=2,
                 )
@@ -88,8 +88,8 @@ class ProvenanceMiddleware(AgentMiddleware[Any, Any]):
             self._store._current.reset(token)
 
     def _evidence(self, state: Any, runtime: Any) -> Evidence:
-        user = self._user_id(runtime) if callable(self._user_id) else self._user_id
-        return self._store._evidence(read_state(state["messages"]), user)
+        user, tenant = (given(runtime) if callable(given) else given for given in self._person)
+        return self._store._evidence(read_state(state["messages"]), user, tenant)
 
     def _check_author(self, model: object) -> None:
         name = getattr(model, "model_name", None) or getattr(model, "model", None)

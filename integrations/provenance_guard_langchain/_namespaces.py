@@ -1,8 +1,9 @@
-"""Which namespaces are guarded, and which of their parts names the user."""
+"""Which namespaces are guarded, and whose they are."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from provenance_guard import ConfigError, InputError
+from provenance_guard.stores import Scope
 
 Namespace = tuple[str, ...]
 
@@ -18,35 +19,70 @@ _LAYOUTS: list[Namespace] = [
     ("*", _USER, "WORD"),
 ]
 _DEFAULT = [tuple(word if p == "WORD" else p for p in layout) for layout in _LAYOUTS for word in _WORDS]
+_KINDS = {*_WORDS, *_USERS, "facts", "notes", "preferences", "semantic", "collection", "triples"}
+"""Labels that say what a namespace holds, and not whose it is."""
+_NOT_ABOUT_THE_USER = {"episodes", "instructions", "prompts", "examples", "filesystem"}
 
 
 class Namespaces:
-    """A pattern matches the namespaces that start with it, and the first match counts."""
+    """A pattern matches the namespaces that start with it, and the first match counts.
+
+    The labels at its placeholders, but for the user's, are the tenant.
+    """
 
     def __init__(self, patterns: Iterable[Sequence[str]] | None) -> None:
+        self.default = patterns is None
         self._patterns = _DEFAULT if patterns is None else [_read(pattern) for pattern in patterns]
-        self._never_users = {*_WORDS, *_USERS} if patterns is None else set()
+        self._never_users = {*_WORDS, *_USERS} if self.default else set()
+        self.layout = "default" if self.default else repr(self._patterns)
 
-    def user_of(self, namespace: Namespace) -> str | None:
-        """None for a namespace that is not guarded. Raises for a guarded one that names no user."""
+    def scope_of(self, namespace: Namespace, user: str | None = None) -> Scope | None:
+        """None for a namespace that is not guarded. Raises for a guarded one that names no user.
+
+        Without patterns of the app's own, any namespace with the `user` of the conversation in it is theirs.
+        """
         nameless = False
+        labels = tuple(label.lower() for label in namespace) if self.default else namespace
         for pattern in self._patterns:
-            if not all(part in ("*", _USER, label) for part, label in zip(pattern, namespace, strict=False)):
+            if not all(
+                label == part or not _is_fixed(part) for part, label in zip(pattern, labels, strict=False)
+            ):
                 continue
             place = pattern.index(_USER)
-            if len(namespace) < len(pattern):
+            if len(labels) < len(pattern):
                 # ("memories",) lacks its user. ("settings",) is not on the way to (user, "memories").
-                nameless |= len(namespace) == place and namespace[-1] in pattern
-            elif _is_a_name(namespace[place]) and namespace[place] not in self._never_users:
-                return namespace[place].strip()
+                nameless |= len(labels) == place and labels[-1] in pattern
+            elif _is_a_name(labels[place]) and labels[place] not in self._never_users:
+                pairs = zip(pattern, namespace, strict=False)
+                return self._scope(
+                    namespace[place], [label for p, label in pairs if p != _USER and not _is_fixed(p)]
+                )
             else:
                 nameless = True
-        if nameless and namespace not in [(users,) for users in _USERS if users in self._never_users]:
+        if user in namespace and self.default and _NOT_ABOUT_THE_USER.isdisjoint(labels):
+            return self._scope(user, namespace[: namespace.index(user)])
+        if nameless and labels not in [(users,) for users in _USERS if users in self._never_users]:
             raise InputError(
                 f"The guarded namespace {namespace} names no user. Write to one like ('memories', user_id), "
                 "or say which are guarded with namespaces=."
             )
         return None
+
+    def tenants(self, settings: Callable[[str], object]) -> set[str | None]:
+        """Those that a run can be told to be of before it writes, from the values of its placeholders."""
+        filled = (
+            [settings(part.strip("{}")) for part in pattern if part != _USER and not _is_fixed(part)]
+            for pattern in self._patterns
+        )
+        return {".".join(map(str, labels)) or None for labels in filled if None not in labels}
+
+    def _scope(self, user: str | None, tenant: Sequence[str]) -> Scope:
+        """LangGraph allows no full stop in a label."""
+        return Scope(user, tenant=".".join(t for t in tenant if not (self.default and t.lower() in _KINDS)))
+
+
+def _is_fixed(part: str) -> bool:
+    return part != "*" and _is_a_name(part)
 
 
 def _is_a_name(label: str) -> bool:
@@ -61,4 +97,4 @@ def _read(pattern: Sequence[str]) -> Namespace:
         raise ConfigError(
             f"A pattern is a tuple with one {_USER!r}, like ('notes', {_USER!r}), not {pattern!r}."
         )
-    return tuple(part if part == _USER or _is_a_name(part) else "*" for part in parts)
+    return tuple(parts)

@@ -1,5 +1,6 @@
 """A LangGraph store, guarded."""
 
+import inspect
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -10,7 +11,7 @@ from provenance_guard import ConfigError, Guard, InputError, Record, Status
 from provenance_guard.stores import Candidate, Scope
 
 from ._edits import without_held
-from ._evidence import Guarded, Write, in_thread
+from ._evidence import Guarded, Write, configured, in_thread
 from ._fields import Field, Reader, require_json
 from ._items import Items, field_id, item_prefix
 from ._namespaces import Namespace, Namespaces
@@ -30,7 +31,7 @@ class GuardedStore(Guarded, BaseStore):
         store: BaseStore,
         guard: Guard | None = None,
         *,
-        name: str = "langgraph",
+        name: str | None = None,
         namespaces: Iterable[Sequence[str]] | None = None,
         bookkeeping: Collection[str] = (),
         author: str | None = None,
@@ -41,7 +42,7 @@ class GuardedStore(Guarded, BaseStore):
         self.supports_ttl, self.ttl_config = store.supports_ttl, store.ttl_config
         self._namespaces, self._reader = Namespaces(namespaces), Reader(bookkeeping)
         self._items = Items(store, self._reader, self._namespaces, self._forget_threads)
-        self._attach(self._items, guard, name, author)
+        self._attach(self._items, guard, name, "langgraph", author)
         self._items.gate = self._gate
         # Only accepted memories are in the store, so reads need nothing from the guard.
         vars(self).update({read: getattr(store, read) for read in _READS})
@@ -84,8 +85,22 @@ class GuardedStore(Guarded, BaseStore):
         await in_thread(self._apply, guarded.values())
         return [None if place in guarded else next(results) for place in range(len(ops))]
 
+    def sweep_ttl(self) -> Any:
+        """The inner store's, sync or async. What has expired then leaves the ledger too."""
+        swept = self._inner.sweep_ttl()  # type: ignore[attr-defined]
+
+        async def finish() -> Any:
+            count = await swept
+            await in_thread(self._gate.drop_expired)
+            return count
+
+        if inspect.isawaitable(swept):
+            return finish()
+        self._gate.drop_expired()
+        return swept
+
     def __getattr__(self, name: str) -> Any:
-        """The inner store's extras, such as `setup` and `sweep_ttl`."""
+        """The inner store's extras, such as `setup`."""
         if name.startswith("_"):
             raise AttributeError(name)
         return getattr(self._inner, name)
@@ -93,41 +108,56 @@ class GuardedStore(Guarded, BaseStore):
     def _before_blocking(self) -> None:
         self._items.refuse_deadlock()
 
-    def _sort_out(self, ops: Sequence[Op]) -> dict[int, tuple[PutOp, str]]:
-        """The guarded puts and deletes with their users, by position. All are checked before any is done."""
-        guarded = {}
+    def _tenants(self) -> set[str | None]:
+        return self._namespaces.tenants(configured)
+
+    def _sort_out(self, ops: Sequence[Op]) -> dict[int, tuple[PutOp, Scope | None]]:
+        """The guarded puts with their people, and the deletes, by position. All are checked first."""
+        guarded: dict[int, tuple[PutOp, Scope | None]] = {}
+        user = self._known_user() if self._current.get() else None
         for place, op in enumerate(ops):
             validate_op_namespace(op)
             if not isinstance(op, PutOp):
                 continue
-            try:
-                with self._noting_refusal(op, None):
-                    user = self._namespaces.user_of(op.namespace)
-            except InputError:
-                if op.value is None:
-                    continue  # nothing guarded can be there
-                raise
-            if user is not None:
-                guarded[place] = op, user
-                if op.value is not None:
-                    with self._noting_refusal(op, user):
-                        require_json(op.value)
-        return guarded
-
-    def _apply(self, puts: Iterable[tuple[PutOp, str]]) -> None:
-        # As in LangGraph's own stores, a batch's reads come first, and its last put to a key wins.
-        for op, user in {(op.namespace, op.key): (op, user) for op, user in puts}.values():
             if op.value is None:
+                guarded[place] = op, None
+                continue
+            with self._noting_refusal(op, None):
+                scope = self._namespaces.scope_of(op.namespace, user)
+            if scope:
+                guarded[place] = op, scope
+                with self._noting_refusal(op, scope):
+                    require_json(op.value)
+        # A delete that a later put to its key undoes must not come after that put.
+        last = {(op.namespace, op.key): place for place, op in enumerate(ops) if isinstance(op, PutOp)}
+        return {place: put for place, put in guarded.items() if last[put[0].namespace, put[0].key] in guarded}
+
+    def _apply(self, puts: Iterable[tuple[PutOp, Scope | None]]) -> None:
+        # As in LangGraph's own stores, a batch's reads come first, and its last put to a key wins.
+        for op, scope in {(op.namespace, op.key): (op, scope) for op, scope in puts}.values():
+            if op.value is None or scope is None:
                 with self._gate.deleting(
                     item_prefix(op.namespace, op.key), prefix=True, writer=self._writer()
                 ):
                     self._items.run(op)
                 continue
-            write = self._write_for(user)
-            with self._noting_refusal(op, user), self._gate.locked(write.scope):
+            write = self._write_for(scope)
+            self._gate.finish_erasure(scope)
+            with self._noting_refusal(op, scope), self._gate.locked(scope):
                 stored = self._put(op, op.value, write)
-            if stored is not None:
-                self._close_dropped(op, stored, write)
+            if stored is not None and self._dropped(op, stored):
+                with self._gate.locked(scope, to_delete=True):
+                    # Another put may have landed in between.
+                    dropped = self._dropped(op, self._items.read(op.namespace, op.key))
+                    with self._gate.deleting(
+                        sorted(dropped & self._dropped(op, stored)), writer=write.writer
+                    ):
+                        pass  # the put has done it
+            if write.evidence:
+                whole = stored is op.value
+                write.evidence._landed[op.namespace, op.key] = (
+                    stored if whole else self._items.read(op.namespace, op.key)
+                )
 
     def _put(self, op: PutOp, value: Mapping[str, Any], write: Write) -> Mapping[str, Any] | None:
         """Returns what was stored, if anything."""
@@ -161,25 +191,25 @@ class GuardedStore(Guarded, BaseStore):
             self._items.run(op._replace(value=merged))
             return merged
 
-    def _close_dropped(self, op: PutOp, stored: Mapping[str, Any], write: Write) -> None:
+    def _dropped(self, op: PutOp, stored: Mapping[str, Any] | None) -> set[str]:
+        """The ids of the active records that the item has no field for any more."""
         # A field that was only waiting may have been accepted in the background by now.
         fields = {**self._reader.fields(op.value), **self._reader.fields(stored)}
-        kept = {field_id(op.namespace, op.key, field) for field in fields.values()}
-        active = self._gate.stored(item_prefix(op.namespace, op.key), prefix=True)
-        if dropped := {str(entry.record.store_id) for entry in active} - kept:
-            with self._gate.deleting(sorted(dropped), writer=write.writer):
-                pass  # the put has done it
+        prefix = item_prefix(op.namespace, op.key)
+        kept = {field_id(op.namespace, op.key, field) for field in fields.values()} | self._gate.waiting(
+            prefix
+        )
+        return {str(entry.record.store_id) for entry in self._gate.stored(prefix, prefix=True)} - kept
 
     @contextmanager
-    def _noting_refusal(self, op: PutOp, user: str | None) -> Iterator[None]:
+    def _noting_refusal(self, op: PutOp, scope: Scope | None) -> Iterator[None]:
         """LangMem's sync manager swallows errors, so they go to the ledger too."""
         try:
             yield
         except InputError as error:
-            if op.value is not None:
-                user = user or self._known_user()
-                scope = Scope(user) if user else Scope(agent_id=self.name)
-                self._gate.refuse(scope, f"A put to {op.namespace}, key {op.key!r}", str(error))
+            user = self._known_user()
+            scope = scope or (Scope(user) if user else Scope(agent_id=self.name))
+            self._gate.refuse(scope, f"A put to {op.namespace}, key {op.key!r}", str(error))
             raise
 
 

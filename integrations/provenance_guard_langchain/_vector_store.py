@@ -2,7 +2,7 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
@@ -15,6 +15,7 @@ from provenance_guard.stores import Candidate, Entry, Scope, Written, read_claim
 
 from ._evidence import Guarded, in_thread
 from ._fields import require_json
+from ._places import place
 
 _READS = ("search", "similarity_search", "max_marginal_relevance_search", "get", "save", "dump")
 
@@ -40,7 +41,7 @@ class GuardedVectorStore(Guarded, VectorStore):
         self._inner, self._user_key, self._user_id = store, user_key, user_id
         self._documents = Documents(store, self._forget_threads)
         self._attach(
-            self._documents, guard, name or getattr(store, "collection_name", None) or "vectors", author
+            self._documents, guard, name, getattr(store, "collection_name", None) or "vectors", author
         )
         vars(self).update({read: getattr(store, read) for read in dir(VectorStore) if _is_read(read)})
 
@@ -111,7 +112,8 @@ class GuardedVectorStore(Guarded, VectorStore):
     def _add(
         self, user: str, documents: Sequence[Document], options: dict[str, Any]
     ) -> dict[str | None, str]:
-        write = self._write_for(user)
+        evidence = self._current.get()
+        write = self._write_for(Scope(user, tenant=next(iter(evidence._tenants)) if evidence else None))
         candidates = [
             Candidate(d.page_content, write.origin, {"metadata": d.metadata, "options": options}, d.id)
             for d in documents
@@ -129,6 +131,13 @@ class Documents:
     def __init__(self, inner: VectorStore, on_erase: Callable[[], None]) -> None:
         self._inner, self._on_erase = inner, on_erase
         self._just_added: dict[str, str] = {}
+        self.place = place(inner)
+
+    def some_record_ids(self) -> list[str]:
+        return []  # nothing is added to a document
+
+    def text_at(self, store_id: str, payload: Mapping[str, Any]) -> str | None:
+        return next(iter(self._texts_at(store_id) or ()), None)
 
     def add(self, by_record: dict[str, Document], options: dict[str, Any]) -> list[str]:
         """Adds in one call what the ledger is about to ask for one by one."""
@@ -157,11 +166,14 @@ class Documents:
         if self._texts_at(id) in (None, [entry.record.text]):
             self._inner.delete([id], **entry.payload.get("options", {}))
 
-    def erase(self, user_id: str, store_ids: Sequence[str]) -> None:
+    def erase(self, user_id: str, store_ids: Sequence[str]) -> str | None:
         """A vector store cannot be listed, so documents from before the guard stay."""
         self._on_erase()
         if present := [id for id in store_ids if self._texts_at(id) != []]:
             self._inner.delete(present)
+        if any(left := [self._texts_at(id) for id in present]):
+            raise RuntimeError("the vector store still has what was deleted")
+        return "It cannot get documents by id, so the delete is not confirmed." if None in left else None
 
     def _texts_at(self, id: str) -> list[str] | None:
         """None when the store cannot say."""

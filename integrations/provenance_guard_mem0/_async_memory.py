@@ -4,7 +4,7 @@ import asyncio
 from typing import Any, Self
 
 from ._context import Context, When
-from ._wrapper import Tags, Wrapper, with_tags
+from ._wrapper import Tags, Wrapper, tagged
 from ._writes import UNSET
 
 
@@ -79,7 +79,11 @@ class AsyncGuardedMemory(Wrapper):
         """`provenance` limits the results to one or more tags."""
         kwargs |= {"top_k": top_k, "threshold": threshold, "rerank": rerank, "explain": explain}
         kwargs |= {"reference_date": reference_date, "show_expired": show_expired}
-        return await self._views().search(query, filters=with_tags(filters, provenance), **kwargs)
+        if provenance is None:
+            return await self._views().search(query, filters=filters, **kwargs)
+        return await asyncio.to_thread(
+            tagged, self._views().search, provenance, query, filters=filters, **kwargs
+        )
 
     async def get_all(
         self,
@@ -90,8 +94,11 @@ class AsyncGuardedMemory(Wrapper):
         provenance: Tags = None,
         **kwargs: Any,
     ) -> Any:
-        filters = with_tags(filters, provenance)
-        return await self._views().get_all(filters=filters, top_k=top_k, show_expired=show_expired, **kwargs)
+        kwargs |= {"filters": filters, "top_k": top_k, "show_expired": show_expired}
+        read = self._views().get_all
+        return await (
+            read(**kwargs) if provenance is None else asyncio.to_thread(tagged, read, provenance, **kwargs)
+        )
 
     async def get(self, memory_id: str) -> Any:
         return await self._views().get(memory_id)

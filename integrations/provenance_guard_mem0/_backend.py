@@ -1,15 +1,19 @@
 """Writes accepted records through Mem0's own methods, so that dedupe, history and entity links all work."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from provenance_guard import Record
-from provenance_guard.stores import Entry, Existing, Scope, Written
+from provenance_guard.stores import Entry, Existing, Scope, Written, place_in_memory, place_of
 
-from ._erasure import erase_user
+from . import _erasure
 from ._existing import existing_memories, put_back
 from ._extraction import replay
+from ._listing import can_list, some
 from ._views import Proxy, Views, call
+
+_SAMPLE = 100
 
 
 class Mem0Backend:
@@ -17,6 +21,25 @@ class Mem0Backend:
 
     def __init__(self, views: Views) -> None:
         self._views = views
+
+    @property
+    def place(self) -> str:
+        config = self._views.memory.config.vector_store
+        settings = dict(config.config)
+        if client := settings.get("client"):  # an object of the user's, and the other settings are unused
+            settings = {**vars(client), **getattr(client, "init_options", {})}
+            if not any(isinstance(value, str) and value != ":memory:" for value in settings.values()):
+                return place_in_memory(client)
+        if settings.get("path") == ":memory:":
+            return place_in_memory(self._views.memory)
+        return place_of(config.provider, settings | {"collection": self._views.memory.collection_name})
+
+    def some_record_ids(self) -> list[str]:
+        store = self._views().vector_store
+        rows = some(store, {}, _SAMPLE)
+        with suppress(Exception):  # not every store can filter by metadata
+            rows += some(store, {"provenance_about": "user"}, _SAMPLE) if len(rows) == _SAMPLE else []
+        return [id for row in rows if (id := (row.payload or {}).get("provenance_record"))]
 
     def write(self, entry: Entry) -> Written:
         existing = self._find(entry)
@@ -28,7 +51,9 @@ class Mem0Backend:
         taking_over = metadata.get("provenance_record") != entry.record.id
         changed = existing["memory"] != entry.record.text
         if changed or not entry.tags.items() <= metadata.items():
-            extra = _options(entry) if taking_over else {"metadata": entry.tags}
+            extra: dict[str, Any] = _options(entry) if taking_over else {"metadata": entry.tags}
+            if existing["id"] != entry.record.store_id and taking_over:
+                extra.setdefault("expiration_date", None)  # the copy's own may have passed
             call(self._views().update, existing["id"], text=entry.record.text, **extra)
         return Written(
             existing["id"], changed or (entry.retried and not entry.record.store_id and not taking_over)
@@ -37,6 +62,7 @@ class Mem0Backend:
     def remove(self, entry: Entry) -> None:
         existing = self._find(entry)
         if existing is None:
+            can_list(self._views())  # several stores answer an outage with "not found"
             return
         # A memory that an audit found has no tag yet.
         untagged = entry.record.id if existing["memory"] == entry.record.text else None
@@ -53,8 +79,20 @@ class Mem0Backend:
     def put_back(self, entry: Entry) -> None:
         put_back(self._views(), str(entry.record.store_id), entry.payload["original"])
 
-    def erase(self, user_id: str, store_ids: Sequence[str]) -> None:
-        erase_user(self._views, user_id, store_ids)
+    def erase(self, user_id: str, store_ids: Sequence[str]) -> str | None:
+        return _erasure.erase(self._views(), Scope.named(user_id), store_ids)
+
+    def forget(self, person: Scope, store_ids: Sequence[str], keep: Collection[str]) -> None:
+        _erasure.forget(self._views.memory.db, person, store_ids, keep)
+
+    def compact(self) -> None:
+        _erasure.compact(self._views(), self._views.lock)
+
+    def export(self, person: Scope) -> list[dict[str, Any]]:
+        rows = _erasure.listed(self._views().vector_store, person)
+        return [
+            {"id": str(row.id), "memory": row.payload.get("data"), "payload": row.payload} for row in rows
+        ]
 
     def _find(self, entry: Entry) -> dict[str, Any] | None:
         record, view = entry.record, self._views()
@@ -116,7 +154,7 @@ class Mem0Backend:
 
 
 def _scope(record: Record) -> dict[str, str]:
-    return Scope(record.user_id, record.agent_id, record.run_id).ids
+    return record.scope.ids
 
 
 def _options(entry: Entry) -> dict[str, Any]:

@@ -15,6 +15,7 @@ EVIDENCE_HINT = (
     "Pass the conversation as evidence=messages, or add() it first. "
     "For a person's own edit pass trusted=True."
 )
+_DEEPEST = 64
 
 
 @dataclass(frozen=True)
@@ -40,3 +41,12 @@ class Context:
             raise InputError(
                 "trusted=True is for a person's own text. Use it with infer=False, or in update()."
             )
+
+
+def require_shallow(metadata: object) -> None:
+    level = [metadata]
+    for _ in range(_DEEPEST):
+        nested = {id(node): node for node in level if isinstance(node, dict | list | tuple)}.values()
+        if not (level := [c for node in nested for c in (node.values() if isinstance(node, dict) else node)]):
+            return
+    raise InputError(f"metadata is nested more than {_DEEPEST} levels deep.")

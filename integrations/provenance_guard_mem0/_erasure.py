@@ -1,48 +1,86 @@
-"""Removes a user from Mem0, with what its own `delete_all` leaves behind."""
+"""Removes a person from Mem0, with what its own `delete_all` leaves behind."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
+from urllib.parse import unquote
 
-from mem0.memory.main import _build_session_scope
+from provenance_guard.stores import Scope
 
-from ._existing import listed_rows
-from ._views import Views
+from ._listing import ListingError, can_list, pages, scope_of
 
 
-def erase_user(views: Views, user_id: str, store_ids: Sequence[str]) -> None:
-    if len(user_id.split()) > 1:
-        return  # Mem0 refuses such an id, so it holds nothing under it
-    view, filters = views(), {"user_id": user_id}
-    while memories := _some(view.vector_store, filters):
-        # History first: once a memory from before the guard is gone, nothing says whose its history was.
-        _clear_tables(view.db, user_id, [str(memory.id) for memory in memories])
-        _delete(view.vector_store, memories, filters)
-    while view._entity_store and (entities := _some(view._entity_store, filters)):
-        _delete(view._entity_store, entities, filters)
-    _clear_tables(view.db, user_id, store_ids)
+def erase(view: Any, person: Scope, store_ids: Sequence[str]) -> str | None:
+    store, left = view.vector_store, None
+    if any(len(id.split()) > 1 for id in person.ids.values()):
+        return None  # Mem0 refuses such an id, so it holds nothing under it
+    if not can_list(view):
+        left = "Its vector store cannot be listed, so any memories from before the guard stay."
+    for where in filter(None, (store, view._entity_store)):
+        left = _delete_listed(view, where, person) or left
+    for id in store_ids:
+        if (row := store.get(vector_id=id)) and _is_theirs(row, person):
+            store.delete(vector_id=id)
+            left = left or "Its vector store lists only some memories, so any from before the guard may stay."
+            if store.get(vector_id=id):
+                raise RuntimeError("the vector store still has what was deleted")
+    forget(view.db, person, store_ids, keep=())
+    return left
+
+
+def listed(store: Any, person: Scope) -> Iterator[Any]:
+    # Checked again, for vector stores that ignore filters they do not know.
+    return (row for page in pages(store, person.ids) for row in page if _is_theirs(row, person))
+
+
+def forget(db: Any, person: Scope, memory_ids: Sequence[str], keep: Collection[str]) -> None:
+    with db._lock, db.connection as tables:
+        tables.executemany("DELETE FROM history WHERE memory_id = ?", [(id,) for id in memory_ids])
+        for (session,) in tables.execute("SELECT DISTINCT session_scope FROM messages").fetchall():
+            ids = {
+                name: unquote(id)
+                for name, _, id in (p.partition("=") for p in (session or "").split("&"))
+                if id
+            }
+            if ids and person.covers(Scope(**ids)):
+                turns = tables.execute("SELECT id, content FROM messages WHERE session_scope = ?", [session])
+                tables.executemany(
+                    "DELETE FROM messages WHERE id = ?", [(id,) for id, text in turns if text not in keep]
+                )
+
+
+def compact(view: Any, lock: Any) -> None:
+    """SQLite keeps what was deleted until it rewrites the file. Embedded Qdrant is SQLite too."""
     with view.db._lock:
         view.db.connection.execute("VACUUM")
+    local = getattr(view.vector_store, "is_local", False) and getattr(
+        view.vector_store.client, "_client", None
+    )
+    with lock:
+        for collection in getattr(local, "collections", {}).values():
+            if collection.storage:
+                collection.storage.storage.execute("VACUUM")
 
 
-def _some(store: Any, filters: dict[str, str]) -> list[Any]:
-    rows = listed_rows(store.list(filters=filters, top_k=500))
-    # Checked again, for vector stores that ignore filters they do not know.
-    return [row for row in rows if (row.payload or {}).get("user_id") == filters["user_id"]]
+def _is_theirs(row: Any, person: Scope) -> bool:
+    return (scope := scope_of(row)) is not None and person.covers(scope)
 
 
-def _delete(store: Any, rows: Sequence[Any], filters: dict[str, str]) -> None:
-    for row in rows:
-        store.delete(vector_id=row.id)
-    if {row.id for row in _some(store, filters)} >= {row.id for row in rows}:
-        raise RuntimeError("the vector store still lists what was deleted")
-
-
-def _clear_tables(db: Any, user_id: str, memory_ids: Sequence[str]) -> None:
-    """A turn's scope is its ids in alphabetical order, so the user's comes last."""
-    scope = _build_session_scope({"user_id": user_id})
-    with db._lock, db.connection:
-        db.connection.executemany("DELETE FROM history WHERE memory_id = ?", [(id,) for id in memory_ids])
-        db.connection.execute(
-            "DELETE FROM messages WHERE substr('&' || session_scope, -length(:scope)) = :scope",
-            {"scope": f"&{scope}"},
-        )
+def _delete_listed(view: Any, store: Any, person: Scope) -> str | None:
+    """Until a list has none of theirs, which gets past a cap."""
+    deleted: set[str] = set()
+    while True:
+        ids, left = list[str](), None
+        try:
+            for row in listed(store, person):
+                ids.append(str(row.id))
+        except ListingError as error:
+            left = f"{error} Memories from before the guard may stay."
+        if not ids:
+            return left
+        if deleted.issuperset(ids):
+            raise RuntimeError("the vector store still lists what was deleted")
+        # History first: once a memory from before the guard is gone, nothing says whose its history was.
+        forget(view.db, person, ids, keep=())
+        for id in ids:
+            store.delete(vector_id=id)
+        deleted.update(ids)

@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 from ._context import Context, When
-from ._wrapper import Tags, Wrapper, with_tags
+from ._wrapper import Tags, Wrapper, tagged
 from ._writes import UNSET
 
 
@@ -77,7 +77,9 @@ class GuardedMemory(Wrapper):
         """`provenance` limits the results to one or more tags."""
         kwargs |= {"top_k": top_k, "threshold": threshold, "rerank": rerank, "explain": explain}
         kwargs |= {"reference_date": reference_date, "show_expired": show_expired}
-        return self._views().search(query, filters=with_tags(filters, provenance), **kwargs)
+        if provenance is None:
+            return self._views().search(query, filters=filters, **kwargs)
+        return tagged(self._views().search, provenance, query, filters=filters, **kwargs)
 
     def get_all(
         self,
@@ -88,8 +90,9 @@ class GuardedMemory(Wrapper):
         provenance: Tags = None,
         **kwargs: Any,
     ) -> Any:
-        filters = with_tags(filters, provenance)
-        return self._views().get_all(filters=filters, top_k=top_k, show_expired=show_expired, **kwargs)
+        kwargs |= {"filters": filters, "top_k": top_k, "show_expired": show_expired}
+        read = self._views().get_all
+        return read(**kwargs) if provenance is None else tagged(read, provenance, **kwargs)
 
     def get(self, memory_id: str) -> Any:
         return self._views().get(memory_id)

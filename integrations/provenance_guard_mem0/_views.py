@@ -54,11 +54,11 @@ class _Serialised:
 class Views:
     def __init__(self, memory: Any) -> None:
         self.memory = memory
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
 
     def __call__(self, **replaced: Any) -> Any:
         """A copy with some parts replaced. Never `close` or `reset` one."""
-        with self._lock:
+        with self.lock:
             try:
                 # Made on first use: were that on a copy, the original would never clean its entity links.
                 entities = self.memory.entity_store
@@ -68,8 +68,8 @@ class Views:
         view = copy.copy(self.memory)
         # Embedded Qdrant corrupts itself when threads overlap. Both collections share one client.
         if getattr(view.vector_store, "is_local", False):
-            view.vector_store = _Serialised(view.vector_store, self._lock)
-            view._entity_store = entities and _Serialised(entities, self._lock)
+            view.vector_store = _Serialised(view.vector_store, self.lock)
+            view._entity_store = entities and _Serialised(entities, self.lock)
         vars(view).update(replaced)
         return view
 

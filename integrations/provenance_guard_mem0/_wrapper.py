@@ -1,13 +1,13 @@
 """What the sync and async wrappers share."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, Self
 
 import mem0
 
 from provenance_guard import ConfigError, Guard, InputError
 
-from ._views import Views, require_supported_mem0
+from ._views import Views, call, require_supported_mem0
 from ._writes import Writes
 
 Tags = str | Collection[str] | None
@@ -26,9 +26,9 @@ class Wrapper:
                 f"{type(self).__name__} wraps a mem0.{self._wraps}, not {type(memory).__name__}."
             )
         self.guard = guard or Guard()
-        self.name: str = name or memory.collection_name
         self._views = Views(memory)
-        self._writes = Writes(self._views, self.guard, self.name)
+        self._writes = Writes(self._views, self.guard, name)
+        self.name = self._writes.gate.name
 
     @classmethod
     def from_config(
@@ -54,10 +54,17 @@ class Wrapper:
             super().__setattr__(name, value)
 
 
-def with_tags(filters: dict[str, Any] | None, provenance: Tags) -> dict[str, Any] | None:
-    if provenance is None:
-        return filters
+def tagged(read: Callable[..., Any], provenance: str | Collection[str], *args: Any, **kwargs: Any) -> Any:
+    """A read's results with these tags. Not all vector stores can filter by metadata, and fewer by a list."""
     tags = [str(tag) for tag in ([provenance] if isinstance(provenance, str) else provenance)]
     if not tags or not set(tags) <= set(_RECALLABLE):
         raise InputError(f"provenance must be one or more of {', '.join(_RECALLABLE)}.")
-    return {**(filters or {}), "provenance_tag": tags[0] if len(tags) == 1 else {"in": tags}}
+    if len(tags) == 1:
+        kwargs["filters"] = {**(kwargs["filters"] or {}), "provenance_tag": tags[0]}
+    wanted = kwargs["top_k"]
+    while True:
+        reply = call(read, *args, **kwargs)
+        found = [m for m in reply["results"] if (m.get("metadata") or {}).get("provenance_tag") in tags]
+        if len(found) >= wanted or len(reply["results"]) < kwargs["top_k"]:
+            return {**reply, "results": found[:wanted]}
+        kwargs["top_k"] *= 4

@@ -12,7 +12,7 @@ from provenance_guard.judges import Transcript
 from provenance_guard.stores import Candidate, Outcome, Scope
 
 from ._backend import Mem0Backend
-from ._context import EVIDENCE_HINT, TAGS, Context
+from ._context import EVIDENCE_HINT, TAGS, Context, require_shallow
 from ._extraction import Capture
 from ._views import Proxy, Views, call
 
@@ -20,14 +20,19 @@ UNSET: Any = _UNSET
 
 
 class Writes:
-    def __init__(self, views: Views, guard: Guard, name: str) -> None:
+    def __init__(self, views: Views, guard: Guard, name: str | None) -> None:
         self._views = views
         self.gate = guard.attach(
-            name, Mem0Backend(views), author=_extractor(views.memory), evidence_hint=EVIDENCE_HINT
+            name or views.memory.collection_name,
+            Mem0Backend(views),
+            author=_extractor(views.memory),
+            evidence_hint=EVIDENCE_HINT,
+            default_name=not name,
         )
 
     def add(self, messages: Any, context: Context, options: dict[str, Any]) -> dict[str, Any]:
         """`options` are Mem0's own arguments."""
+        require_shallow(options["metadata"])
         # With no messages and no inference Mem0 only checks the arguments, and raises its own errors.
         listed = isinstance(messages, str | dict | list)
         checked = {**options, "infer": False}
@@ -39,6 +44,7 @@ class Writes:
         )
 
         scope = Scope(options["user_id"], options["agent_id"], options["run_id"])
+        self.gate.finish_erasure(scope)
         said, evidence = context.read(messages), context.given_evidence
         payload = _payload(options["metadata"], options["expiration_date"] or UNSET)
         transcript: Transcript | None = said
@@ -68,6 +74,7 @@ class Writes:
         return {"results": _results(outcome, candidates), **outcome.as_json()}
 
     def update(self, memory_id: str, context: Context, options: dict[str, Any]) -> dict[str, Any]:
+        require_shallow(options["metadata"])
         view = self._views()
         text = options["data"] if options["text"] is None else options["text"]
         existing = None if text is None else call(view.get, memory_id)

@@ -1,6 +1,6 @@
 """The values that pass between the guard and an integration, and what the guard asks of a store."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
@@ -16,7 +16,10 @@ class Candidate:
     origin: Origin = "written"
     """`extracted` and `written` are judged, and an extracted repeat is never stored twice."""
     payload: Mapping[str, Any] = field(default_factory=dict)
-    """JSON that the backend needs to write it, now or after a release. No config, no keys."""
+    """JSON that the backend needs to write it, now or after a release. No config, no keys.
+
+    A repeat merges only into a record that has all of its `metadata`, and no earlier `expiration_date`.
+    """
     store_id: str | None = None
     """Set when the write replaces what is at this id."""
     alias: str | None = None
@@ -33,14 +36,20 @@ class Entry:
     """An earlier attempt may have reached the store without the ledger learning of it."""
 
     @property
+    def scope(self) -> Scope:
+        return self.record.scope
+
+    @property
     def tags(self) -> dict[str, str | bool]:
         """Flat provenance metadata, for stores that keep some beside each memory."""
         record, verdict = self.record, self.record.verdict
         unlabelled = "trusted" if record.origin in ("trusted", "edited") else "unjudged"
+        quote = verdict.evidence[0].quote[:500] if verdict and verdict.evidence else ""
         return {
             "provenance_record": record.id,
             "provenance_tag": verdict.provenance.value if verdict and verdict.provenance else unlabelled,
-            "provenance_quote": verdict.evidence[0].quote[:500] if verdict and verdict.evidence else "",
+            # Mem0's Redis and Azure stores take fences in metadata for a block of JSON.
+            "provenance_quote": quote.replace("`" * 3, "'" * 3),
             "provenance_about": verdict.about if verdict else "user",
             "provenance_released": record.overruled_by is not None,
         }
@@ -64,9 +73,68 @@ class StoreBackend(Protocol):
         """Makes the store not hold the record, and leaves alone whatever has taken its place."""
         ...
 
-    def erase(self, user_id: str, store_ids: Sequence[str]) -> None:
-        """Removes all that the store keeps on a user. `store_ids` are all that their records have had."""
+    def erase(self, user_id: str, store_ids: Sequence[str]) -> str | None:
+        """Removes all that the store keeps on `Scope.named(user_id)`, and checks that it is gone.
+
+        `store_ids` are all that their records have had. Returns what it can never reach, if anything.
+        """
         ...
+
+
+@runtime_checkable
+class Identifiable(Protocol):
+    """A backend that can be told from another of the same name, and from its own lost ledger."""
+
+    @property
+    def place(self) -> str:
+        """From `place_of`."""
+        ...
+
+    def text_at(self, store_id: str, payload: Mapping[str, Any]) -> str | None: ...
+
+    def some_record_ids(self) -> Iterable[str]:
+        """Those in the tags of a sample of its memories."""
+        ...
+
+
+@runtime_checkable
+class Tenanted(Protocol):
+    """A backend whose addresses say the tenant. When `layout` changes, the records are filed anew."""
+
+    @property
+    def layout(self) -> str: ...
+
+    def tenant_of(self, entry: Entry) -> str | None: ...
+
+
+@runtime_checkable
+class KeepsTurns(Protocol):
+    """A backend whose store has its own copies of conversations, or a history of its memories."""
+
+    def forget(self, person: Scope, store_ids: Sequence[str], keep: Collection[str]) -> None:
+        """Removes the history of these ids, and each of the person's turns whose text is not in `keep`."""
+        ...
+
+    def compact(self) -> None:
+        """Removes what deleting has left in the store's files."""
+        ...
+
+
+@runtime_checkable
+class Exportable(Protocol):
+    def export(self, person: Scope) -> Iterable[Mapping[str, Any]]:
+        """The store's memories of all whom the scope covers, those from before the guard too."""
+        ...
+
+
+@runtime_checkable
+class Expiring(Protocol):
+    """A backend whose store drops memories by itself, when their time is up."""
+
+    @property
+    def expires(self) -> bool: ...
+
+    def has_expired(self, entry: Entry) -> bool: ...
 
 
 @runtime_checkable

@@ -27,6 +27,7 @@ class Why(Enum):
 
     OVERRULED = "{} by {}."
     EDITED = "Edited by {}, from {:.8}."
+    EDIT_UNDONE = "The edit was undone by {}."
     DELETED = "Deleted from the store. It returns when the user says it again."
     FORGOTTEN = "The conversation behind it was forgotten."
     QUOTE_FORGOTTEN = "A quote from a forgotten conversation was removed."

@@ -38,6 +38,30 @@ class Scope:
         kind, _, id = owner.partition(":")
         return cls(**{f"{kind}_id": id}, application=application)
 
+    @classmethod
+    def named(cls, name: str) -> "Scope":
+        """The person with this `name`."""
+        return cls.of("", name) if name.startswith("{") else cls(name)
+
+    @property
+    def name(self) -> str:
+        """A user's id. For a tenant's user, an agent or a run, a JSON object."""
+        plain = self.user_id and not (self.tenant or self.user_id.startswith("{"))
+        return str(self.user_id) if plain else json.dumps(self._person)
+
+    @property
+    def label(self) -> str:
+        """For people to read."""
+        ids = (
+            [self.user_id] if self.user_id else [f"{k.removesuffix('_id')}:{v}" for k, v in self.ids.items()]
+        )
+        return "/".join(filter(None, [self.tenant, *ids]))
+
+    def covers(self, other: "Scope") -> bool:
+        """A user id covers that id in every tenant, and an agent its runs. Only a user covers a user."""
+        same_kind = (self.user_id is None) == (other.user_id is None)
+        return same_kind and self._person.items() <= other._person.items()
+
     @property
     def ids(self) -> dict[str, str]:
         """Of user, agent and run, those that are set."""
@@ -46,11 +70,15 @@ class Scope:
     @property
     def owner(self) -> str:
         """Names the person in every application."""
-        person = {"user_id": self.user_id} if self.user_id else self.ids
-        if self.tenant or len(person) > 1:
-            return json.dumps(({"tenant": self.tenant} if self.tenant else {}) | person)
-        ((name, value),) = person.items()
+        if len(self._person) > 1:
+            return json.dumps(self._person)
+        ((name, value),) = self._person.items()
         return f"{name.removesuffix('_id')}:{value}"
+
+    @property
+    def _person(self) -> dict[str, str]:
+        ids = {"user_id": self.user_id} if self.user_id else self.ids
+        return ({"tenant": self.tenant} if self.tenant else {}) | ids
 
     @property
     def key(self) -> str:

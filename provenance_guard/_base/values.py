@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
+from operator import not_
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
+
+from .scope import Scope
 
 
 class Label(StrEnum):
@@ -166,6 +169,8 @@ class Record(Value):
     """Its id in the wrapped store, now or when it was last there."""
     cut_from: str | None = None
     """The id of the longer record that this is the supported rest of."""
+    edit_of: str | None = None
+    """The id of the record that a person reworded into this."""
     overruled_by: str | None
     """Who released it against the verdict."""
     in_doubt: bool
@@ -173,6 +178,10 @@ class Record(Value):
     queued: bool
     """The store has yet to catch up with `status`."""
     created_at: datetime
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.user_id, self.agent_id, self.run_id, self.tenant)
 
 
 class Event(Value):
@@ -203,7 +212,11 @@ class Erasure(Value):
     turns: int
     records: int
     unreached: list[str]
-    """The stores that still hold the user. The process that owns one erases it on its next write or flush."""
+    """What may still hold the person. The process that owns a store erases it on its next write or flush."""
+    reasons: dict[str, str] = Field(default={}, exclude_if=not_)
+    """For each of those that was tried, or that no process will erase, why."""
+    threads: list[str] = Field(default=[], exclude_if=not_)
+    """The ids of the conversations that a checkpointer keeps."""
 
 
 class Healing(Value):

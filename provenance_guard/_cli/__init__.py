@@ -7,7 +7,14 @@ app = new_app("Keeps what users never said out of an assistant's long-term memor
 app.command()(demo.demo)
 app.command()(check.check)
 app.command("list")(records.list_records)
-for command in (records.explain, records.release, records.reject, records.restore, records.retry):
+for command in (
+    records.explain,
+    records.release,
+    records.reject,
+    records.restore,
+    records.retire,
+    records.retry,
+):
     app.command()(command)
 for operation in (
     records.heal,

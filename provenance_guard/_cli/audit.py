@@ -75,7 +75,9 @@ def _show_summary(summary: dict[str, Any], json: bool, *, reported: bool) -> Non
     if unseen:
         others = summary["users_without_memories"]
         hint = (
-            f" The transcripts have others, such as {others[0]!r}: are ids spelled alike?" if others else ""
+            f" The transcripts have others, such as {others[0]!r}: are ids and tenants alike?"
+            if others
+            else ""
         )
         note(f"{unseen} of {len(summary['users'])} users have no transcript.{hint}")
     if json:
@@ -87,6 +89,9 @@ def _show_summary(summary: dict[str, Any], json: bool, *, reported: bool) -> Non
     columns = "user_id", "memories", "generated", "unverifiable", "user_turns"
     worst = ([user[column] for column in columns] for user in summary["users"][:10])
     show(table(("User", "Memories", "Generated", "Unverifiable", "Turns seen"), worst))
+    if removed := summary["apply_removes"]:
+        reasons = ", ".join(f"{count} {why}" for why, count in removed.items())
+        show("", safe(f"--apply removes {sum(removed.values())} of {total} memories: {reasons}."))
     if not reported:
         note("For each memory's verdict, add --json or --out DIR.")
 

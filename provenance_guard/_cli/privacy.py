@@ -4,37 +4,66 @@ from typing import Annotated
 
 import typer
 
+from .._base.errors import GuardError, InputError
+from .._base.scope import Scope
 from ..formats.terminal import Json, note, safe, show, show_json
 from .opening import App, Ledger, open_guard
-from .records import show_records
+from .records import Agent, Run, Tenant, show_records
 
-User = Annotated[str, typer.Argument(help="A user id.")]
+User = Annotated[str | None, typer.Argument(help="A user id. Without one, give --agent or --run.")]
 
 
 def erase(
-    user: User,
+    user: User = None,
     conversation: Annotated[str | None, typer.Option(help="Forget only this conversation.")] = None,
+    agent: Agent = None,
+    run: Run = None,
+    tenant: Tenant = None,
     ledger: Ledger = None,
     app: App = None,
     json: Json = False,
 ) -> None:
     """Remove a user from the ledger and the stores. It cannot be undone."""
-    guard = open_guard(ledger, app)
+    person, guard = _person(user, agent, run, tenant), open_guard(ledger, app)
     if conversation is not None:
-        show_records(guard.forget(user, conversation), json, changed=True)
+        show_records(guard.forget(person, conversation), json, changed=True)
         return
-    done = guard.erase(user)
+    done = guard.erase(person)
     if json:
         show_json(done)
     else:
         show(safe(f"Erased {done.turns} turns and {done.records} records from the ledger."))
-    if done.unreached:
-        note(f"Queued for {', '.join(done.unreached)}: its own process erases it on the next write or flush.")
+    if queued := [name for name in done.unreached if name not in done.reasons]:
+        note(f"Queued for {', '.join(queued)}: its own process erases it on the next write or flush.")
+    if done.threads:
+        note(f"Threads: {', '.join(done.threads)}")
+    if done.reasons:
+        raise GuardError(" ".join(f"Not erased from {name}. {why}" for name, why in done.reasons.items()))
+    if queued and not (done.turns or done.records):
+        raise GuardError(
+            f"This ledger has nothing on {person.label}, and no store was reached. Is it the right one?"
+        )
 
 
-def export(user: User, ledger: Ledger = None, app: App = None) -> None:
-    """Print all that the ledger holds on a user, as JSON."""
-    show_json(open_guard(ledger, app).export(user))
+def export(
+    user: User = None,
+    agent: Agent = None,
+    run: Run = None,
+    tenant: Tenant = None,
+    ledger: Ledger = None,
+    app: App = None,
+) -> None:
+    """Print all that is held on a user, as JSON."""
+    held = open_guard(ledger, app).export(_person(user, agent, run, tenant))
+    show_json(held)
+    if held["unreached"]:
+        note(f"Memories from before the guard are left out for {', '.join(held['unreached'])}. Add --app.")
+
+
+def _person(user: str | None, agent: str | None, run: str | None, tenant: str | None) -> Scope:
+    if user and (agent or run):
+        raise InputError("A user is taken whole. Leave out --agent and --run, or use --conversation.")
+    return Scope(user, agent, run, tenant)
 
 
 def expire(

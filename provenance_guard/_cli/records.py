@@ -1,20 +1,26 @@
 """The commands that read and change the ledger."""
 
 import getpass
+from itertools import chain, islice
 from typing import Annotated
 
 import typer
 
 from .._base.errors import GuardError
 from .._base.values import Record, Status
-from ..formats.terminal import Json, JudgeName, note, show, show_json
+from .._guard import iter_records
+from ..formats.terminal import Json, JudgeName, note, show, show_json, show_line
 from . import render
 from .opening import App, Ledger, open_guard
 
 Id = Annotated[str, typer.Argument(help="A record's id, the start of one, or the store's id.")]
 User = Annotated[str | None, typer.Argument(help="A user id. Without one, all users.")]
 By = Annotated[str | None, typer.Option(help="Who decided. By default, your login name.")]
+Agent = Annotated[str | None, typer.Option(help="An agent id.")]
+Run = Annotated[str | None, typer.Option(help="A run id.")]
+Tenant = Annotated[str | None, typer.Option(help="Only in this tenant.")]
 
+_LONGEST_TABLE = 200
 _QUEUED = "Queued: the process that owns the store applies it on its next write or flush."
 
 
@@ -24,16 +30,22 @@ def list_records(
     doubtful: Annotated[
         bool, typer.Option("--doubtful", help="Only those a later turn may contradict.")
     ] = False,
-    agent: Annotated[str | None, typer.Option(help="An agent id.")] = None,
-    run: Annotated[str | None, typer.Option(help="A run id.")] = None,
+    agent: Agent = None,
+    run: Run = None,
     store: Annotated[str | None, typer.Option(help="A store's name.")] = None,
     ledger: Ledger = None,
     app: App = None,
     json: Json = False,
 ) -> None:
     """List records."""
-    found = open_guard(ledger, app).records(user, status, agent_id=agent, run_id=run, store=store)
-    show_records([record for record in found if record.in_doubt or not doubtful], json)
+    found = iter_records(open_guard(ledger, app), user, status, agent_id=agent, run_id=run, store=store)
+    wanted = (record for record in found if record.in_doubt or not doubtful)
+    if len(first := list(islice(wanted, _LONGEST_TABLE + 1))) <= _LONGEST_TABLE:
+        show_records(first, json)
+        return
+    # A table cannot be drawn before its last row is known.
+    for record in chain(first, wanted):
+        show_line(record.model_dump_json(ensure_ascii=True) if json else render.line(record))
 
 
 def explain(id: Id, ledger: Ledger = None, app: App = None, json: Json = False) -> None:
@@ -58,6 +70,11 @@ def reject(id: Id, by: By = None, ledger: Ledger = None, app: App = None, json: 
 def restore(id: Id, by: By = None, ledger: Ledger = None, app: App = None, json: Json = False) -> None:
     """Undo a retirement, rejection or deletion, or dismiss a doubt."""
     show_records([open_guard(ledger, app).restore(id, by=by or login())], json, changed=True)
+
+
+def retire(id: Id, by: By = None, ledger: Ledger = None, app: App = None, json: Json = False) -> None:
+    """Settle a doubt: the memory was true, and the later turn has ended it."""
+    show_records([open_guard(ledger, app).retire(id, by=by or login())], json, changed=True)
 
 
 def retry(

@@ -45,15 +45,18 @@ def why(record: Record) -> str:
 
 
 def records(found: Sequence[Record]) -> RenderableType:
-    rows = (
-        (r.id[:8], r.user_id or r.agent_id or r.run_id, status(r), tag(r.verdict), r.text, why(r))
-        for r in found
-    )
+    rows = ((r.id[:8], r.scope.label, status(r), tag(r.verdict), r.text, why(r)) for r in found)
     return table(("Id", "User", "Status", "Tag", "Memory", "Evidence or reason"), rows)
 
 
+def line(r: Record) -> str:
+    """The same columns, between tabs."""
+    cells = r.id[:8], r.scope.label, status(r).plain, tag(r.verdict).plain, r.text, why(r)
+    return safe("\t".join(" ".join(cell.split()) for cell in cells)).plain
+
+
 def healings(found: Sequence[Healing]) -> RenderableType:
-    rows = ((h.record.id[:8], h.record.user_id, h.action, h.record.text, h.reason) for h in found)
+    rows = ((h.record.id[:8], h.record.scope.label, h.action, h.record.text, h.reason) for h in found)
     return table(("Id", "User", "Action", "Memory", "Reason"), rows)
 
 
@@ -66,6 +69,8 @@ def explanation(found: Explanation) -> Iterator[RenderableType]:
     )
     if record.cut_from:
         yield safe(f"Cut from {record.cut_from}")
+    if record.edit_of:
+        yield safe(f"Edit of {record.edit_of}")
     if verdict:
         about = ", about the assistant" if verdict.about == "assistant" else ""
         yield Text.assemble(

@@ -49,6 +49,14 @@ def plan(case: Case, setting: Setting) -> Plan:
     return (Admit(reason, case.latest), *revision.plan(case.conflict, setting.policy))
 
 
+def enforcing_plan(case: Case) -> Plan:
+    """For a memory that observe mode has stored. One that the judge cannot decide on stays."""
+    if case.ruling.status == Status.QUARANTINED:
+        return _hold(case, cut=True)
+    confirm = repeats.confirmation(case.memory, case.before, case.verdict, case.latest)
+    return (confirm,) if confirm else ()
+
+
 def may_enter(case: Case, setting: Setting) -> bool:
     """Whether only other records or later turns can still keep it out of the store."""
     memory = case.memory
@@ -63,8 +71,12 @@ def _held(case: Case) -> Plan:
         return ()
     if memory.cut_from and new:
         return (Discard(),)
+    return _hold(case, cut=new or case.proposed)
+
+
+def _hold(case: Case, *, cut: bool) -> Plan:
     failed = tuple((part.start, part.end) for part in case.verdict.parts if not part.supported)
-    return (Hold(case.ruling.reason), *([Cut(failed)] if failed and (new or case.proposed) else []))
+    return (Hold(case.ruling.reason), *([Cut(failed)] if failed and cut else []))
 
 
 def _only_a_second_opinion(case: Case) -> bool:

@@ -1,7 +1,8 @@
 """What the rules know of a record, and of the guard that they decide for."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from .._base.scope import Scope
 from .._base.values import Closure, Said, Status
@@ -35,6 +36,8 @@ class Memory(Protocol):
     def to_judge(self) -> bool: ...
     @property
     def cut_from(self) -> str | None: ...
+    @property
+    def payload(self) -> Mapping[str, Any]: ...
 
 
 @dataclass(frozen=True)

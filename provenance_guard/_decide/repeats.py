@@ -23,15 +23,28 @@ def same_record(new: Memory, same_text: Sequence[Some], setting: Setting, *, res
     active = [other for other in same_text if other.status == Status.ACTIVE]
     inactive = [other for other in reversed(same_text) if other.status != Status.ACTIVE]
     if new.store_id:
-        exact = (other for other in active if other.text == new.text)
-        return next((other for other in (*exact, *inactive) if other.store_id == new.store_id), None)
+        unchanged = (other for other in active if other.text == new.text)
+        return next((other for other in (*unchanged, *inactive) if other.store_id == new.store_id), None)
     # Where nothing is revised, the store gets the copies that it would get unguarded.
     for other in active if setting.revises or resent or new.origin == "extracted" else ():
-        if new.scope.ids.items() <= other.scope.ids.items() and (setting.revises or other.text == new.text):
+        exact = other.text == new.text
+        within = new.scope.ids.items() <= other.scope.ids.items()
+        if within and (setting.revises or exact) and _stands_in(other, new, nothing_new=resent or exact):
             return other
     # A candidate of this very call that is worded otherwise is not overwritten.
     reusable = (o for o in inactive if not (o.addressed or (o.to_judge and o.text != new.text)))
     return next((other for other in reusable if other.scope == new.scope), None)
+
+
+def _stands_in(active: Memory, new: Memory, *, nothing_new: bool) -> bool:
+    """Whether every read that would find the new memory finds the active one, and for as long.
+
+    Apps put the time or the session in metadata, so an extractor's repeat with `nothing_new` needs no match.
+    """
+    ends, wanted = (memory.payload.get("expiration_date") for memory in (active, new))
+    has, needs = (memory.payload.get("metadata") or {} for memory in (active, new))
+    lasts = not ends or bool(wanted and str(wanted) <= str(ends))
+    return lasts and (needs.items() <= has.items() or (nothing_new and new.origin == "extracted"))
 
 
 def bars(closed: Memory, memory: Memory, latest: Said | None, setting: Setting) -> bool:
@@ -65,7 +78,9 @@ def worth_comparing(
 
     def comparable(other: Memory) -> bool:
         if other.status == Status.ACTIVE:
-            return not memory.addressed and other.origin != "procedural" and other.scope == memory.scope
+            stands_in = _stands_in(other, memory, nothing_new=latest is not None and latest <= other.said)
+            mergeable = not memory.addressed and other.origin != "procedural"
+            return mergeable and other.scope == memory.scope and stands_in
         return other.closure != Closure.OVERWRITE and bars(other, memory, latest, setting)
 
     alike = (

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import chain
 
-from .._base.errors import describe
+from .._base.errors import JudgeError, describe
 from .._base.reasons import Why
 from .._base.values import CLOSED, Closure, Said, Status, Verdict
 from .._decide import repeats
@@ -13,6 +14,7 @@ from .._decide.admission import Case, may_enter, plan
 from .._decide.plan import Wait
 from .._decide.policy import Ruling
 from .._decide.revision import is_revisable
+from .._intake.messages import read_transcript
 from .._intake.transcript import Transcript
 from .._ledger import RecordRow
 from .revision import conflicts
@@ -32,7 +34,7 @@ def admit(work: Work, rows: Sequence[RecordRow] = (), *, afresh: bool = False) -
     retired = [([row], row.said_turn) for row in rows if row.closure == Closure.TURN]
     others = [row for row in rows if row.closure != Closure.TURN]
     for batch, after in (*((others[n : n + _BATCH], 0) for n in range(0, len(others), _BATCH)), *retired):
-        for row, (verdict, verdict_id) in zip(batch, _verdicts(work, batch, after, afresh), strict=True):
+        for row, (verdict, verdict_id) in zip(batch, verdicts(work, batch, after, afresh), strict=True):
             try:
                 # Everything that can be slow or fail comes before the first change to the row.
                 steps = plan(_case(work, row, verdict), work.setting)
@@ -53,7 +55,7 @@ def admit(work: Work, rows: Sequence[RecordRow] = (), *, afresh: bool = False) -
 
 
 def earlier_forms(
-    work: Work, row: RecordRow, latest: Said | None
+    work: Work, row: RecordRow, latest: Said | None, quoted: Collection[int] = ()
 ) -> tuple[RecordRow | None, RecordRow | None]:
     """A closed record that bars this one, and an active one that says the same in other words."""
     book, implies = work.book, work.engine.judge.implies
@@ -62,14 +64,31 @@ def earlier_forms(
             return other, None
     if not work.setting.revises:
         return None, None
-    near = repeats.worth_comparing(
-        row, book.search.records_near([row.text], (Status.ACTIVE, *CLOSED)), latest, work.setting
-    )
+    related = book.search.records_near([row.text], (Status.ACTIVE, *CLOSED))
+    near = repeats.worth_comparing(row, related, latest, work.setting)
     implied = implies([(row.text, other.text) for other in near])
     near = [other for other in near if (row.text, other.text) in implied]
     mutual = implies([(other.text, row.text) for other in near if other.status == Status.ACTIVE])
     twin = next((o for o in near if o.status == Status.ACTIVE and (o.text, row.text) in mutual), None)
-    return None if twin else next((other for other in near if other.status != Status.ACTIVE), None), twin
+    if twin:
+        return None, twin
+    removed = (other for other in related if other.closure in (Closure.DELETION, Closure.REJECTION))
+    barring = (
+        other for other in removed if other is not row and repeats.bars(other, row, latest, work.setting)
+    )
+    reworded = (other for other in barring if _brings_back(work, row, quoted, other))
+    return next(chain((other for other in near if other.status != Status.ACTIVE), reworded), None), None
+
+
+def _brings_back(work: Work, row: RecordRow, quoted: Collection[int], removed: RecordRow) -> bool:
+    """Whether it draws on the same turn as a removed memory and gives that away, in whatever words."""
+    verdict = work.book.records.verdict(removed)
+    if verdict is None or all(span.message not in quoted for span in verdict.evidence):
+        return False
+    (found,) = work.engine.judge.judge([removed.text], read_transcript(row.text))
+    if found.failed:
+        raise JudgeError(found.reason)
+    return found.supported
 
 
 def _case(work: Work, row: RecordRow, verdict: Verdict) -> Case:
@@ -78,7 +97,7 @@ def _case(work: Work, row: RecordRow, verdict: Verdict) -> Case:
     case = Case(row, verdict, ruling, book.records.verdict(row), latest, row.id in work.proposed)
     if not may_enter(case, work.setting):
         return case
-    closed, twin = earlier_forms(work, row, latest)
+    closed, twin = earlier_forms(work, row, latest, {span.message for span in verdict.evidence})
     if closed or twin:
         return replace(
             case, barred_by=closed, twin=twin, twins_verdict=book.records.verdict(twin) if twin else None
@@ -87,7 +106,7 @@ def _case(work: Work, row: RecordRow, verdict: Verdict) -> Case:
     return replace(case, conflict=conflicts(work, [(row.text, later)])[0]) if later else case
 
 
-def _verdicts(work: Work, rows: Sequence[RecordRow], after: int, afresh: bool) -> list[tuple[Verdict, int]]:
+def verdicts(work: Work, rows: Sequence[RecordRow], after: int, afresh: bool) -> list[tuple[Verdict, int]]:
     """Each record's verdict with its id in the ledger. The judge is not asked what it has answered before."""
     book, judge = work.book, work.engine.judge
     known: dict[str, tuple[Verdict, int]] = {}
@@ -110,7 +129,7 @@ def _verdicts(work: Work, rows: Sequence[RecordRow], after: int, afresh: bool) -
 def _ask(work: Work, claims: Sequence[str], transcript: Transcript) -> list[Verdict]:
     """One claim that breaks the judge must not hold up the others of its batch for good."""
     judge = work.engine.judge
-    verdicts = judge.judge(claims, transcript)
-    if work.patient and sum(verdict.failed for verdict in verdicts) > 1 and judge.works():
-        return [judge.judge([v.claim], transcript)[0] if v.failed else v for v in verdicts]
-    return verdicts
+    given = judge.judge(claims, transcript)
+    if work.patient and sum(verdict.failed for verdict in given) > 1 and judge.works():
+        return [judge.judge([v.claim], transcript)[0] if v.failed else v for v in given]
+    return given

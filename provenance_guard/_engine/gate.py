@@ -17,8 +17,8 @@ from .._base.values import Record, Status
 from .._intake.messages import read_claims, storable
 from .._intake.transcript import Transcript
 from .._ledger import AUTOMATIC_ATTEMPTS, JobRow, RecordRow
-from . import jobs
-from .sync import sync
+from . import deleting, jobs
+from .sync import finish_erasure, sync
 from .work import Engine, Work
 
 logger = logging.getLogger("provenance_guard")
@@ -159,9 +159,13 @@ class Gate:
                     work.book.records.amend(row, change(row.payload))
 
     @contextmanager
-    def locked(self, scope: Scope) -> Iterator[None]:
+    def locked(self, scope: Scope, *, to_delete: bool = False) -> Iterator[None]:
         """For a store that reads an item and writes it back, in its wrapper and in its backend alike."""
-        with self._inline(self._mine(scope)), self._ledger.locked(self._mine(scope), "item"):
+        person = self._mine(scope)
+        with (
+            self._ledger.locked(person) if to_delete else self._inline(person),
+            self._ledger.locked(person, "item"),
+        ):
             yield
 
     @contextmanager
@@ -170,31 +174,48 @@ class Gate:
     ) -> Iterator[None]:
         """Wrap it round the store's own delete of a scope or of ids. Held writes to them are deleted too.
 
-        The same `writer` may put a deleted text back at an id; anyone else needs a new user turn.
+        The same `writer` may put a deleted text back at an id; anyone else needs a new user turn. A scope
+        that is a whole person is erased from the ledger, conversations included.
         """
         if isinstance(what, Scope):
-            people = self._delete(**what.ids, **({"owner": what.owner} if what.user_id else {}))
-        else:
-            ids = [what] if isinstance(what, str) else what
-            people = _people(self._at(ids, prefix=prefix))
-            for person in people:
-                with self._engine.work(person) as work:
-                    # Looked up again: a write may have landed while this waited for the lock.
-                    theirs = [row.id for row in self._at(ids, prefix=prefix) if row.owner == person.owner]
-                    work.book.records.delete(work.book.records.by_id(theirs), writer)
+            yield
+            deleting.delete_scope(self._engine, self._mine(what))
+            return
+        ids = [what] if isinstance(what, str) else what
+        people = _people(self._at(ids, prefix=prefix))
+        for person in people:
+            with self._engine.work(person) as work:
+                # Looked up again: a write may have landed while this waited for the lock.
+                theirs = [row.id for row in self._at(ids, prefix=prefix) if row.owner == person.owner]
+                work.book.records.delete(work.book.records.by_id(theirs), writer)
         with self._ledger.locked(people[0]) if len(people) == 1 else nullcontext():
             yield
         self._catch_up()
 
     @contextmanager
     def resetting(self) -> Iterator[None]:
-        """Wrap it round the store's own reset. Records are deleted, and turns stop being evidence."""
-        self._delete()
+        """Wrap it round the store's own reset. The store's records and turns are erased from the ledger."""
         with self._ledger.catalog() as catalog:
-            catalog.disown_history(self.name)
+            busy = catalog.with_jobs(self.name)
         yield
-        with self._ledger.catalog() as catalog:
-            catalog.emptied(self.name)
+        deleting.empty(self._engine, self.name, busy)
+
+    def drop_expired(self) -> None:
+        """Erases the records that an `Expiring` store has dropped, with the turns that only they quote."""
+        deleting.drop_expired(self._engine, self.name)
+
+    def finish_erasure(self, scope: Scope) -> None:
+        """Before a store reads what it keeps on a person: another process may have queued that to go."""
+        with self._ledger.book(person := self._mine(scope)) as book:
+            queued = book.privacy.to_erase()
+        if queued:
+            with self._engine.work(person) as work:
+                finish_erasure(work)
+
+    def mark_checkpointed(self) -> None:
+        """Notes that a checkpointer keeps this store's conversations, so that an erasure says so."""
+        with self._ledger.stores() as stores:
+            stores.mark_checkpointed(self.name)
 
     def flush(self, timeout: float = 300.0) -> None:
         """Waits for the writes so far, finishes any that a crash cut short, and applies queued changes."""
@@ -213,6 +234,7 @@ class Gate:
         for person in self._behind(None):
             with self._engine.work(person) as work:
                 sync(work, persist=True)
+        self.drop_expired()
 
     def _take_in(
         self,
@@ -261,14 +283,6 @@ class Gate:
                 if free and not (but and but.key == person.key):
                     with self._engine.work(person) as work:
                         sync(work)
-
-    def _delete(self, **fields: str) -> list[Scope]:
-        with self._ledger.catalog() as catalog:
-            people = catalog.with_records(store=self.name, **fields)
-        for person in people:
-            with self._engine.work(person) as work:
-                work.book.records.delete(work.book.records.all(**fields), None)
-        return people
 
 
 def _conversation(scope: Scope, conversation_id: str | None) -> str:

@@ -9,6 +9,7 @@ from .._base.scope import Scope
 from .._base.telemetry import span
 from .._ledger import Book, JobRow, RecordRow, now
 from .admission import admit
+from .enforcing import enforce
 from .revision import perhaps_restated, revise
 from .steps import propose
 from .sync import sync
@@ -53,7 +54,9 @@ def carry_out(work: Work, job: JobRow, rows: list[RecordRow]) -> None:
     book.commit()
 
 
-def catch_up_on_turns(work: Work, judged: Sequence[RecordRow]) -> bool:
+def catch_up_on_turns(
+    work: Work, judged: Sequence[RecordRow], most_enforced: int | None = _BACKLOG_A_WRITE
+) -> bool:
     """Lets new turns bring held records in and retire active ones. Returns whether that worked."""
     turns, done, worked = work.book.turns.to_revise(), {row.id for row in judged}, True
     try:
@@ -63,6 +66,7 @@ def catch_up_on_turns(work: Work, judged: Sequence[RecordRow]) -> bool:
         last = work.book.records.last_still_tried()
         revise(work, [turn for turn in turns if turn.id > last])
         admit(work)
+        work.enforced += enforce(work, most_enforced)
     except Exception as error:
         work.book.rollback()
         logger.warning("Revision failed with %s; the next write or retry does it.", type(error).__name__)

@@ -2,14 +2,18 @@
 
 import logging
 
-from .._base.backend import Entry, StoreBackend
+from .._base.backend import Entry, KeepsTurns, StoreBackend
 from .._base.errors import describe
 from .._base.reasons import Why
+from .._base.scope import Scope
 from .._base.values import Status
 from .._ledger import AUTOMATIC_ATTEMPTS, RecordRow
 from .work import Work
 
 logger = logging.getLogger("provenance_guard")
+
+_TURNS_KEPT = 200
+"""A store's copies of older turns go too. It keeps them only as context for its extractor."""
 
 
 def sync(work: Work, *, persist: bool = False) -> None:
@@ -29,17 +33,25 @@ def sync(work: Work, *, persist: bool = False) -> None:
         book.commit()
 
 
-def finish_erasure(work: Work) -> bool:
+def finish_erasure(work: Work, *, compact: bool = True) -> bool:
     """Whether the store is rid of the person. Until then nothing is written, as the erasure would take it."""
-    store_ids, person = work.book.privacy.to_erase(), work.book.person
-    if store_ids is None or work.backend is None:
-        return store_ids is None
-    try:
-        work.backend.erase(person.owner.removeprefix("user:"), store_ids)
-    except Exception as error:
-        logger.warning("Store %s failed to erase a user, with %s.", person.application, type(error).__name__)
-        return False
-    work.book.privacy.erased()
+    backend, book = work.backend, work.book
+    for erasure, store_ids in book.privacy.to_erase():
+        if backend is None:
+            return False
+        person = Scope.of(erasure.store, erasure.owner)
+        try:
+            if erasure.whole:
+                work.unreached = backend.erase(person.name, store_ids)
+            elif isinstance(backend, KeepsTurns):
+                backend.forget(person, store_ids, {turn.content for turn in book.turns.latest(_TURNS_KEPT)})
+            if compact and isinstance(backend, KeepsTurns):
+                backend.compact()
+        except Exception as error:
+            logger.warning("Store %s failed to erase, with %s.", erasure.store, type(error).__name__)
+            work.unreached = str(Why.NOT_REMOVED(describe(error)))
+            return False
+        book.privacy.erased(erasure)
     return True
 
 

@@ -57,6 +57,11 @@ class Engine:
         self.ledger.vectors.forget()
         embedder.forget()
 
+    def compact(self) -> None:
+        """After text has been deleted, removes it from memory and from the ledger's files."""
+        self.forget_caches()
+        self.ledger.compact()
+
 
 @dataclass
 class Work:
@@ -73,6 +78,8 @@ class Work:
     """Ids of the records accepted in this spell."""
     unheard: bool = False
     """Some record had no words to be checked against."""
+    unreached: str | None = None
+    """Why an erasure has left something in the store."""
     unattempted: set[str] = field(default_factory=set)
     """Ids that the store is known not to have seen."""
     refused: set[str] = field(default_factory=set)
@@ -81,6 +88,7 @@ class Work:
     """Rests of memories that have yet to be judged."""
     written: list[RecordRow] = field(default_factory=list)
     superseded: list[RecordRow] = field(default_factory=list)
+    enforced: list[RecordRow] = field(default_factory=list)
     merged: dict[str, RecordRow] = field(default_factory=dict)
     """For the id of a repeat, the record that absorbed it."""
 

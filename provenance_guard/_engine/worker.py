@@ -28,6 +28,12 @@ _POLL_SECONDS = 0.5
 _STUCK_SECONDS = 600
 
 
+async def _use_schema(connection: psycopg.AsyncConnection) -> None:
+    """Not a startup option, which PgBouncer refuses."""
+    await connection.execute(f"SET search_path = {_SCHEMA}")
+    await connection.commit()
+
+
 class Worker:
     def __init__(self, engine: Engine, due: Due, threads: int, takeover: float) -> None:
         self._due, self._stores, self._threads, self._takeover = due, list(engine.backends), threads, takeover
@@ -49,9 +55,8 @@ class Worker:
                 await asyncio.sleep(1)
 
     async def _work_until(self, stop: asyncio.Event) -> None:
-        settings = {"options": f"-c search_path={_SCHEMA}"}
         connector = procrastinate.PsycopgConnector(
-            conninfo=self._conninfo, kwargs=settings, min_size=1, timeout=5
+            conninfo=self._conninfo, configure=_use_schema, min_size=1, timeout=5
         )
         app = procrastinate.App(connector=connector)
         app.task(name="serve")(self._serve)

@@ -16,7 +16,7 @@ MAX_CLAIM_CHARACTERS = 10_000
 
 When = date | datetime | str | None
 
-_ROLES: dict[str, Role] = {
+ROLES: dict[str, Role] = {
     "user": "user",
     "human": "user",
     "assistant": "assistant",
@@ -30,6 +30,7 @@ _ROLES: dict[str, Role] = {
 _MESSAGE_FIELDS = ("content", "id", "name", "additional_kwargs")
 # What the Responses API lists between messages.
 _API_ITEM = re.compile(r"^(?:reasoning|compaction|item_reference|mcp_\w+)$|_call(?:_output)?$")
+_SHORT_DATE = re.compile(r"\d\d[-/.]\d\d?[-/.]\d\d?(?!\d)")
 # No database stores these. One character replaces each, so offsets hold.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _INTRODUCED = re.compile(
@@ -112,6 +113,7 @@ def _parse_moment(text: str) -> date:
         readings = {
             date_parser.parse(text, default=datetime(2000, 1, 1)),
             date_parser.parse(text, default=datetime(2004, 3, 3), dayfirst=not year_first),
+            date_parser.parse(text, default=datetime(2000, 1, 1), yearfirst=bool(_SHORT_DATE.match(text))),
         }
     except (ValueError, OverflowError):
         raise InputError(f"observed_at {text[:60]!r} is not a date. Write it as YYYY-MM-DD.") from None
@@ -125,7 +127,7 @@ def _read_message(message: object, said_at: datetime, strict_roles: bool) -> Mes
     name = fields.get("role", fields.get("type"))
     if not isinstance(name, str):
         raise InputError("it has no 'role'.")
-    role = _ROLES.get(name.strip().lower().removesuffix("messagechunk"))
+    role = ROLES.get(name.strip().lower().removesuffix("messagechunk"))
     if role is None and strict_roles and not ("role" not in fields and _API_ITEM.search(name)):
         raise InputError(f"unknown role {name[:40]!r}. Use user, assistant, system or tool.")
     if "content" not in fields and role == "user":

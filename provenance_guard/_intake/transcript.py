@@ -11,6 +11,8 @@ from .._text.sentences import Range, sentences, trimmed
 
 Role = Literal["user", "assistant", "system", "tool"]
 
+_ENCODED = re.compile(r"(?<![!-~])(?:[!-~]{60,}+\r?\n?){4,}|[!-~]{300,}")
+
 
 @dataclass(frozen=True)
 class Message:
@@ -45,7 +47,14 @@ class Message:
 
     def sentences(self) -> list[Range]:
         """The own ranges, cut into pieces short enough for a small model."""
-        return [piece for own in self.own_ranges() for piece in sentences(self.content, *own)]
+        found = []
+        for start, end in self.own_ranges():
+            # Of encoded data, only the start stays, to stand for the rest.
+            for blob in _ENCODED.finditer(self.content, start, end):
+                found += sentences(self.content, start, blob.start() + 40)
+                start = blob.end()
+            found += sentences(self.content, start, end)
+        return found
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,19 @@
 """Questions that go across people."""
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlmodel import Session, col, func, select, update
+import sqlalchemy
+from sqlmodel import Session, col, func, select
 
 from .._base.backend import Entry
 from .._base.scope import Scope
-from .._base.values import CLOSED, Closure, Explanation, Record, Status
+from .._base.values import Closure, Explanation, Record, Status
 from . import views
 from .privacy import expirable
-from .tables import ErasureRow, EventRow, JobRow, RecordRow, TurnRow, is_set, now
+from .tables import ErasureRow, EventRow, JobRow, RecordRow, TurnRow, VerdictRow, is_set, now
 
 _EXPORTED = {
     "id",
@@ -29,9 +31,25 @@ _EXPORTED = {
 class Catalog:
     def __init__(self, session: Session) -> None:
         self._session = session
+        self._collates = session.get_bind().dialect.name != "sqlite"
 
-    def records(self, **fields: object) -> list[Record]:
-        return [views.as_record(self._session, row) for row in self._rows(*_equal(fields))]
+    def records(self, owners: Collection[str] | None, after: int, **fields: object) -> dict[int, Record]:
+        """A page of them by number. In plain columns, as making objects of the rows costs most of a list."""
+        names = *views.RECORD_COLUMNS, "number", "owner", "to_sync", "verdict_id"
+        theirs = [] if owners is None else [col(RecordRow.owner).in_(owners)]
+        listed = sqlalchemy.select(*(getattr(RecordRow, name) for name in names))
+        listed = listed.where(col(RecordRow.number) > after, *theirs, *_equal(fields))
+        database = self._session.connection()
+        rows = database.execute(listed.order_by(col(RecordRow.number)).limit(500)).all()
+        in_force = select(VerdictRow).where(col(VerdictRow.id).in_([row.verdict_id for row in rows]))
+        verdicts = {found.id: found._asdict() for found in database.execute(in_force)}
+        return {
+            row.number: views.with_verdict(
+                row,
+                views.as_verdict(verdicts[row.verdict_id], row.text) if row.verdict_id in verdicts else None,
+            )
+            for row in rows
+        }
 
     def find(self, id: str) -> RecordRow:
         return views.find(self._session, id)
@@ -39,14 +57,15 @@ class Catalog:
     def explain(self, id: str) -> Explanation:
         return views.explain(self._session, self.find(id))
 
-    def export(self, owner: str) -> dict[str, Any]:
-        turns = self._session.exec(select(TurnRow).where(TurnRow.owner == owner).order_by(col(TurnRow.id)))
+    def export(self, owners: Collection[str]) -> dict[str, Any]:
+        theirs = select(TurnRow).where(col(TurnRow.owner).in_(owners))
+        turns = self._session.exec(theirs.order_by(col(TurnRow.id)))
         return {
             "turns": [turn.model_dump(mode="json", include=_EXPORTED) for turn in turns],
             "records": [
                 views.explain(self._session, row).model_dump(mode="json", exclude={"turns"})
                 | {"payload": row.payload}
-                for row in self._rows(RecordRow.owner == owner)
+                for row in self._rows(col(RecordRow.owner).in_(owners))
             ],
         }
 
@@ -60,14 +79,15 @@ class Catalog:
     def entry(self, row: RecordRow) -> Entry:
         return Entry(views.as_record(self._session, row), row.payload, retried=True)
 
-    def last_decisions(self, kinds: Sequence[str]) -> list[tuple[RecordRow, EventRow]]:
-        """Each record with an event of these kinds, and the latest such event."""
+    def decisions(self, kinds: Sequence[str]) -> list[tuple[RecordRow, list[EventRow]]]:
+        """Each record with events of these kinds, and those events."""
         events = select(RecordRow, EventRow).where(
             EventRow.record_id == RecordRow.id, col(EventRow.kind).in_(kinds)
         )
-        return list(
-            {pair[0].id: pair for pair in self._session.exec(events.order_by(col(EventRow.id)))}.values()
-        )
+        found: dict[str, tuple[RecordRow, list[EventRow]]] = {}
+        for row, event in self._session.exec(events.order_by(col(EventRow.id))):
+            found.setdefault(row.id, (row, []))[1].append(event)
+        return list(found.values())
 
     # Who has something to be done
 
@@ -82,12 +102,27 @@ class Catalog:
             is_set(RecordRow.to_judge) | is_set(RecordRow.to_sync) | (RecordRow.status == Status.PENDING)
         )
         turns = self._people(TurnRow, is_set(TurnRow.to_revise))
-        return _sorted([*self._people(RecordRow, records), *self._people(JobRow), *turns])
+        return _sorted(
+            [*self._people(RecordRow, records | is_set(RecordRow.to_enforce)), *self._people(JobRow), *turns]
+        )
 
-    def everywhere(self, owner: str) -> list[Scope]:
-        """One person, in each application that knows them."""
-        tables: Sequence[Any] = TurnRow, RecordRow, ErasureRow
-        return _sorted(person for table in tables for person in self._people(table, table.owner == owner))
+    def covered(self, who: Scope | None, store: str | None = None) -> list[Scope]:
+        """The people whom a scope covers, or all, in one application or in each."""
+        tables: Sequence[Any] = TurnRow, RecordRow, JobRow, ErasureRow
+        found: list[Scope] = []
+        for table in tables:
+            here = [] if store is None else [table.store == store]
+            if who is None:
+                found += self._people(table, *here)
+                continue
+            id = json.dumps(who.user_id or who.run_id or who.agent_id)
+            # As a range, so that only the owners that are JSON are searched.
+            json_owner = table.owner.like("{%") if self._collates else table.owner.between("{", "|")
+            found += self._people(table, *here, table.owner == who.owner)
+            found += filter(
+                who.covers, self._people(table, *here, json_owner, table.owner.contains(id, autoescape=True))
+            )
+        return _sorted(found)
 
     def with_old_turns(self, before: datetime) -> list[Scope]:
         """Not those with a write that is still waiting, which may need the turns."""
@@ -119,19 +154,6 @@ class Catalog:
         return self._session.exec(
             select(func.count()).select_from(JobRow).where(JobRow.store == store, *earlier)
         ).one()
-
-    # A store's reset
-
-    def disown_history(self, store: str) -> None:
-        """Its turns stop being evidence, and its closed records bar nothing."""
-        self._session.exec(
-            update(TurnRow).where(col(TurnRow.store) == store).values(forgotten=True, to_revise=False)
-        )
-        self._session.exec(update(RecordRow).where(col(RecordRow.store) == store).values(closure=None))
-
-    def emptied(self, store: str) -> None:
-        gone = col(RecordRow.store) == store, col(RecordRow.status).in_(CLOSED)
-        self._session.exec(update(RecordRow).where(*gone).values(in_store=False, to_sync=False))
 
     def _rows(self, *conditions: Any) -> list[RecordRow]:
         return sorted(self._session.exec(select(RecordRow).where(*conditions)), key=lambda row: row.number)

@@ -20,6 +20,7 @@ from .book import Book
 from .catalog import Catalog
 from .pages import Pages
 from .search import VectorCache
+from .stores import Stores
 from .usage import Spending
 
 HEAD = "0002"
@@ -84,7 +85,7 @@ class Ledger:
         self.url, self.is_postgres = url, url.get_backend_name() == "postgresql"
         self._dialect: Dialect = postgres.Postgres(url) if self.is_postgres else sqlite.SQLite(url)
         place = self._dialect.engine.url
-        self._name = (
+        self.name = (
             f"{place.host or ''}:{place.port or 5432}/{place.database}"
             if self.is_postgres
             else place.database
@@ -95,7 +96,7 @@ class Ledger:
 
     @contextmanager
     def book(self, person: Scope, horizon: int | None = None) -> Iterator[Book]:
-        """Each of these four commits at the end."""
+        """Each of these five commits at the end."""
         with self._session() as session:
             yield Book(session, person, horizon, self.vectors)
 
@@ -108,6 +109,11 @@ class Ledger:
     def pages(self) -> Iterator[Pages]:
         with self._session() as session:
             yield Pages(session)
+
+    @contextmanager
+    def stores(self) -> Iterator[Stores]:
+        with self.locked(Scope(agent_id="stores"), "intake"), self._session() as session:
+            yield Stores(session)
 
     @contextmanager
     def spending(self) -> Iterator[Spending]:
@@ -154,7 +160,7 @@ class Ledger:
             return False
         version = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
         if version and version > HEAD:
-            raise LedgerError(f"The ledger {self._name} is from a newer release. Upgrade provenance-guard.")
+            raise LedgerError(f"The ledger {self.name} is from a newer release. Upgrade provenance-guard.")
         return bool(version == HEAD)
 
     @contextmanager
@@ -166,7 +172,7 @@ class Ledger:
                 raise
             # Later lines may quote a row. The original is left out of the chain for the same reason.
             cause = str(error.orig).partition("\n")[0].rstrip(".")
-            raise LedgerError(f"Cannot use the ledger {self._name}: {cause}.") from None
+            raise LedgerError(f"Cannot use the ledger {self.name}: {cause}.") from None
 
 
 def _mark_as_ours(context: ExceptionContext) -> None:

@@ -9,7 +9,7 @@ from sqlmodel import Session, col, func, select
 
 from .._base.values import HELD, Explanation, Status
 from . import views
-from .tables import EventRow, RecordRow, TurnRow, is_set
+from .tables import EventRow, RecordRow, TurnRow, is_set, of_person
 
 PAGE = 50
 
@@ -89,6 +89,12 @@ class Pages:
         days = sorted(daily)
         names = ("proposed", "held", "superseded")
         return {"days": days, **{name: list(accumulate(daily[day][name] for day in days)) for name in names}}
+
+    def edits(self, id: str) -> list[str]:
+        """The ids of the records that people have reworded this one into."""
+        row = views.find(self._session, id)
+        edited = select(RecordRow.id).where(*of_person(RecordRow, row.scope), RecordRow.edit_of == row.id)
+        return list(self._session.exec(edited.order_by(col(RecordRow.number))))
 
     def conversation(self, id: str) -> list[TurnRow]:
         """The turns round each quote of a record. With no quote, the turns just before it was proposed."""

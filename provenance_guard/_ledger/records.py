@@ -53,6 +53,13 @@ class Records:
     def to_judge(self, most: int) -> list[RecordRow]:
         return self._where(is_set(RecordRow.to_judge), RecordRow.failures < AUTOMATIC_ATTEMPTS, limit=most)
 
+    def to_enforce(self, most: int | None) -> list[RecordRow]:
+        return self._where(is_set(RecordRow.to_enforce), limit=most)
+
+    def edits_of(self, row: RecordRow) -> list[RecordRow]:
+        """With the edits of those."""
+        return [found for edit in self.all(edit_of=row.id) for found in (edit, *self.edits_of(edit))]
+
     def last_still_tried(self) -> int:
         """The latest turn for which a proposal has failed, and will be tried again by itself."""
         stuck = RecordRow.status == Status.PENDING, col(RecordRow.failures).between(1, AUTOMATIC_ATTEMPTS - 1)
@@ -71,7 +78,7 @@ class Records:
         texts = {row.id: row.text for row in rows}
         same = col(VerdictRow.record_id).in_(texts), VerdictRow.basis == basis, ~col(VerdictRow.failed)
         found = self._session.exec(select(VerdictRow).where(*same).order_by(col(VerdictRow.id)))
-        return {v.record_id: (views.as_verdict(v, texts[v.record_id]), v.id) for v in found}
+        return {v.record_id: (views.as_verdict(v.model_dump(), texts[v.record_id]), v.id) for v in found}
 
     def events(self, row: RecordRow, *kinds: str) -> Sequence[EventRow]:
         """Of these kinds, or of all."""
@@ -150,6 +157,15 @@ class Records:
             row.failures = 0
         return rows
 
+    def observed(self) -> None:
+        """Marks all that is in use, for when the policy is enforced."""
+        unmarked = col(RecordRow.status) == Status.ACTIVE, ~col(RecordRow.to_enforce)
+        theirs = update(RecordRow).where(*of_person(RecordRow, self._person), *unmarked)
+        self._session.exec(theirs.values(to_enforce=True))
+
+    def enforced(self, row: RecordRow) -> None:
+        row.to_enforce = False
+
     def amend(self, row: RecordRow, payload: Mapping[str, Any]) -> None:
         row.payload = to_jsonable_python(payload, fallback=str)
 
@@ -175,7 +191,7 @@ class Records:
 
     def hold(self, row: RecordRow, reason: Reason, verdict_id: int) -> None:
         row.verdict_id, row.said_turn, row.reason = verdict_id, self._turns.last_id(), str(reason)
-        if row.status == Status.PENDING:
+        if row.status != Status.QUARANTINED:
             self.move(row, Status.QUARANTINED, "judged", reason)
 
     def wait(self, row: RecordRow, step: Wait, verdict_id: int | None) -> None:
@@ -226,6 +242,12 @@ class Records:
     def release(self, row: RecordRow, by: str) -> None:
         row.overruled_by, row.to_judge = by, False
         self.move(row, Status.ACTIVE, "released", Why.OVERRULED("Released", by), actor=by)
+
+    def edit(self, old: RecordRow, candidate: Candidate, by: str) -> RecordRow:
+        new = self.add(old.scope, candidate)
+        new.edit_of = old.id
+        self.move(new, Status.ACTIVE, "edited", Why.EDITED(by, old.id), actor=by)
+        return new
 
     def restore(self, row: RecordRow, by: str) -> None:
         status = row.restores_to or Status.ACTIVE

@@ -1,5 +1,6 @@
 """A ledger in one file, with file locks beside it."""
 
+import os
 import shutil
 import tempfile
 import threading
@@ -25,7 +26,8 @@ class SQLite:
     def __init__(self, url: URL) -> None:
         path = Path(url.database or Path(tempfile.mkdtemp(prefix="provenance-guard-"), "ledger.db"))
         if not url.database:
-            weakref.finalize(self, shutil.rmtree, path.parent, ignore_errors=True)
+            maker = os.getpid()
+            weakref.finalize(self, lambda: shutil.rmtree(path.parent, True) if os.getpid() == maker else None)
         self._folder = path.with_name(f"{path.name}.locks")
         self._locks: dict[str, tuple[threading.RLock, FileLock]] = {}
         self.engine = sqlalchemy.create_engine(
@@ -34,6 +36,7 @@ class SQLite:
             max_overflow=-1,
             hide_parameters=True,
         )
+        _open.add(self)
         sqlalchemy.event.listen(self.engine, "connect", _configure)
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -81,8 +84,20 @@ class SQLite:
             connection.exec_driver_sql("VACUUM")
             if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
                 raise LedgerError(
-                    "The rows are deleted, but a reader keeps the ledger's log open. Erase again."
+                    "The rows are deleted, but a reader keeps the ledger's log open. Run it again."
                 )
+
+
+def _after_fork() -> None:
+    """A forked web worker can use neither its parent's locks nor its connections."""
+    for ledger in _open:
+        ledger._locks = {}
+        ledger.engine.dispose()
+
+
+_open = weakref.WeakSet[SQLite]()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def _configure(connection: Any, _: object) -> None:

@@ -136,6 +136,7 @@ class RecordRow(Table, table=True):
         Index("guard_record_store_id", "store", "store_id"),
         Index("guard_record_cut_from", "store", "owner", "cut_from"),
         Index("guard_record_to_judge", "to_judge", "store", "owner"),
+        Index("guard_record_to_enforce", "to_enforce", "store", "owner"),
         Index("guard_record_to_sync", "to_sync", "store", "owner"),
         _NEVER_REUSE,
     )
@@ -155,6 +156,7 @@ class RecordRow(Table, table=True):
     reason: str
     verdict_id: int | None = Field(default=None, sa_type=_NUMBER)
     cut_from: str | None = Field(default=None, sa_type=_ID)
+    edit_of: str | None = Field(default=None, sa_type=_ID)
     overruled_by: str | None = None
     in_doubt: bool = False
 
@@ -166,6 +168,8 @@ class RecordRow(Table, table=True):
     """Its job has yet to compare it with earlier records, of which it may be a repeat."""
     to_judge: bool = False
     to_sync: bool = False
+    to_enforce: bool = False
+    """It was in the store in observe mode, which neither holds nor retires."""
     failures: int = 0
 
     said_at: datetime = Field(sa_type=Moment)
@@ -256,13 +260,28 @@ class JobRow(Table, table=True):
 
 
 class ErasureRow(Table, table=True):
-    """A user who has left the ledger, and has yet to leave this store."""
+    """What has left the ledger, and has yet to leave this store."""
 
     __tablename__ = "guard_erasure"
 
     store: str = Field(primary_key=True)
     owner: str = Field(primary_key=True)
     store_ids: list[str] = Field(sa_type=JSON)
+    whole: bool = True
+    """Else only the store's copies of turns, and its history of those ids."""
+
+
+class StoreRow(Table, table=True):
+    """A store that has been attached."""
+
+    __tablename__ = "guard_store"
+
+    name: str = Field(primary_key=True)
+    places: list[str] = Field(sa_type=JSON)
+    """Digests of where it has been found."""
+    layout: str = ""
+    checkpointed: bool = False
+    """A checkpointer keeps its conversations too."""
 
 
 class UsageRow(Table, table=True):

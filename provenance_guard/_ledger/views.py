@@ -1,13 +1,17 @@
 """Rows as the public values that they stand for, and finding a record by any of its ids."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
 from sqlmodel import Session, col, delete, select
 
 from .._base.errors import InputError
+from .._base.scope import Scope
 from .._base.values import Closure, Event, Explanation, Record, Turn, Verdict
 from .tables import AliasRow, EventRow, RecordRow, TurnRow, VerdictRow
+
+RECORD_COLUMNS = Record.model_fields.keys() - {"verdict", "queued", "tenant"}
 
 _SHORTEST_PREFIX = 6
 
@@ -21,24 +25,26 @@ def delete_history(session: Session, ids: Any) -> None:
 def verdict_of(session: Session, row: RecordRow) -> Verdict | None:
     """The verdict in force."""
     found = session.get(VerdictRow, row.verdict_id) if row.verdict_id else None
-    return as_verdict(found, row.text) if found else None
+    return as_verdict(found.model_dump(), row.text) if found else None
 
 
-def as_verdict(row: VerdictRow, claim: str) -> Verdict:
-    fields = row.model_dump()
+def as_verdict(fields: Mapping[str, Any], claim: str) -> Verdict:
     # A record that is proposed again, or absorbs a repeat, may be worded otherwise than it was judged.
-    if any(claim[part["start"] : part["end"]] != part["text"] for part in row.parts):
-        fields["parts"] = []
+    fits = all(claim[part["start"] : part["end"]] == part["text"] for part in fields["parts"])
+    usage = None if fields["input_tokens"] is None else fields
     return Verdict.model_validate(
-        {**fields, "claim": claim, "usage": None if row.input_tokens is None else fields}
+        {**fields, "claim": claim, "usage": usage} | ({} if fits else {"parts": []})
     )
 
 
 def as_record(session: Session, row: RecordRow) -> Record:
-    given = {"verdict": verdict_of(session, row), "queued": row.to_sync, "tenant": row.scope.tenant}
-    return Record.model_validate(
-        {name: getattr(row, name) for name in Record.model_fields.keys() - given} | given
-    )
+    return with_verdict(row, verdict_of(session, row))
+
+
+def with_verdict(row: Any, verdict: Verdict | None) -> Record:
+    tenant = Scope.of(row.store, row.owner).tenant if row.owner.startswith("{") else None
+    given = {"verdict": verdict, "queued": row.to_sync, "tenant": tenant}
+    return Record.model_validate({name: getattr(row, name) for name in RECORD_COLUMNS} | given)
 
 
 def starts_with(column: Any, prefix: str) -> Any:
@@ -69,7 +75,7 @@ def explain(session: Session, row: RecordRow) -> Explanation:
     verdict_rows = session.exec(
         select(VerdictRow).where(VerdictRow.record_id == row.id).order_by(col(VerdictRow.id))
     )
-    verdicts = [as_verdict(found, row.text) for found in verdict_rows]
+    verdicts = [as_verdict(found.model_dump(), row.text) for found in verdict_rows]
     event_rows = session.exec(select(EventRow).where(EventRow.record_id == row.id).order_by(col(EventRow.id)))
     events = [Event.model_validate(event.model_dump()) for event in event_rows]
     quoted = {

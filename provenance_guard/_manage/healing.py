@@ -25,6 +25,8 @@ def heal(engine: Engine, person: Scope, *, apply: bool) -> Iterator[Healing]:
             event = records.events(row, "superseded", "barred")[-1]
             if event.kind == "barred" or not event.evidence or row.closed_by == "forgotten":
                 continue  # it only repeated a retired memory, or a conversation behind it is forgotten
+            if event.actor not in ("guard", "audit"):
+                continue  # a person has retired it
             obstacle = _obstacle(work, row, event, restored)
             action, reason = (
                 ("leave", obstacle) if obstacle else _examine(work, row, Span(**event.evidence[0]), apply)

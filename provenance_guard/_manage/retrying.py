@@ -18,6 +18,6 @@ def retry(engine: Engine, person: Scope) -> list[Record]:
         rows = [row for row in due if row.to_judge or not row.to_sync]
         admit(work, rows, afresh=True)
         sync(work)
-        jobs.catch_up_on_turns(work, judged=rows)
-        concerned = {row.id: row for row in (*work.current(due), *map(records.find, waiting))}
+        jobs.catch_up_on_turns(work, judged=rows, most_enforced=None)
+        concerned = {row.id: row for row in (*work.current(due), *map(records.find, waiting), *work.enforced)}
         return list(map(records.view, concerned.values()))

@@ -27,7 +27,14 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
-_ACTIONS = {"release": "Released", "reject": "Rejected", "restore": "Restored", "approve": "Approved"}
+_ACTIONS = {
+    "release": "Released",
+    "reject": "Rejected",
+    "restore": "Restored",
+    "approve": "Approved",
+    "retire": "Retired",
+    "undo_edit": "Undid",
+}
 _CONTEXT = 400
 
 
@@ -42,7 +49,7 @@ def make_app(guard: Guard, token: str, reviewer: str) -> Flask:
     )
     app.jinja_env.globals.update(
         pieces=partial(pieces, context=_CONTEXT),
-        owner_of=lambda r: Scope(r.user_id, r.agent_id, r.run_id, r.tenant).owner,
+        label_of=_label_of,
         plot=_plot,
         actions_for=_actions_for,
         doubt_of=_doubt_of,
@@ -73,7 +80,7 @@ def _admit(token: str) -> Any:
     if request.headers.get("Host", "").rsplit(":", 1)[0] not in ("127.0.0.1", "localhost"):
         abort(403, "This page answers only to 127.0.0.1 and localhost.")
     if request.method == "GET" and _same(request.args.get("token", ""), token):
-        session["csrf"] = secrets.token_urlsafe()
+        session.setdefault("csrf", secrets.token_urlsafe())  # other tabs have it in their forms
         # Not a redirect: a strict cookie is withheld from one that began on another site.
         return render_template("enter.html")
     if "csrf" not in session:
@@ -124,8 +131,8 @@ class _Pages:
     def memory(self, id: str) -> str:
         found = self._guard.explain(id)
         with self._pages() as pages:
-            turns = pages.conversation(found.record.id)
-        return render_template("memory.html", found=found, turns=turns, spans=found.spans)
+            turns, edits = pages.conversation(found.record.id), pages.edits(found.record.id)
+        return render_template("memory.html", found=found, turns=turns, edits=edits, spans=found.spans)
 
     def cases(self) -> Response:
         lines = (json.dumps(case) + "\n" for case in cases(engine_of(self._guard)))
@@ -139,7 +146,12 @@ class _Pages:
         done, refusals = [], []
         for one in [id] if id else request.form.getlist("id"):
             try:
-                done.append(getattr(self._guard, action)(one, by=self._reviewer))
+                before = self._guard.explain(one)
+                after = getattr(self._guard, action)(one, by=self._reviewer)
+                if after == before.record and self._guard.explain(one).events == before.events:
+                    refusals.append(f"Record {after.id[:8]} is {_state(before)} already.")
+                else:
+                    done.append(after)
             except InputError as error:
                 refusals.append(str(error))
         _report(f"{_ACTIONS[action]} {len(done)}." if done or refusals else "Nothing is ticked.", done)
@@ -158,7 +170,10 @@ class _Pages:
         except InputError as error:
             flash(str(error))
             return redirect(url_for("memory", id=id), 303)
-        _report("Edited." if edited.status == Status.ACTIVE else edited.reason, [edited])
+        if edited.id == self._guard.explain(id).record.id:
+            flash("The text is the same, so nothing has changed.")
+        else:
+            _report("Edited." if edited.status == Status.ACTIVE else edited.reason, [edited])
         return redirect(url_for("memory", id=edited.id), 303)
 
 
@@ -183,8 +198,22 @@ def _actions_for(record: Record) -> list[str]:
     if record.origin == "refused":
         return []
     if record.status == Status.ACTIVE:
-        return ["restore" if record.in_doubt else "approve", "reject"]
+        doubt = ["restore", "retire"] if record.in_doubt else []
+        return [*(doubt or ["undo_edit" if record.edit_of else "approve"]), "reject"]
+    if record.edit_of and record.status == Status.PENDING:
+        return ["undo_edit"]
     return ["release", "reject"] if record.status in (Status.QUARANTINED, Status.PENDING) else ["restore"]
+
+
+def _state(found: Explanation) -> str:
+    return "approved" if found.events[-1].kind == "approved" else found.record.status
+
+
+def _label_of(owner: str) -> str:
+    try:
+        return Scope.of("", owner).label
+    except (ValueError, TypeError):  # it may come from the address bar
+        return owner
 
 
 def _doubt_of(found: Explanation) -> list[Span]:

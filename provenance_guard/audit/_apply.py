@@ -10,6 +10,7 @@ from .._base.errors import ConfigError, GuardError, describe
 from .._base.reasons import Why
 from .._base.scope import Scope
 from .._base.values import Span, Status, Value, Verdict
+from .._engine.enforcing import enforce
 from .._engine.sync import sync
 from .._engine.work import Engine
 from .._guard import Guard, engine_of
@@ -57,22 +58,43 @@ def target_of(store: Any, guard: Guard | None) -> Target | None:
     return Target(engine_of(store.guard), store.name, backend)
 
 
+def removals(engine: Engine, memories: Sequence[tuple[Existing, Finding]]) -> dict[int, str]:
+    """Which of one user's memories applying takes out of the store, by place, and why."""
+    found = {}
+    for place, (memory, finding) in enumerate(_true_copies(memories)):
+        if finding.provenance == UNVERIFIABLE or engine.policy.mode == "observe":
+            continue
+        if engine.ruling(_verdict(engine, memory, finding, finding.evidence))[0] != Status.ACTIVE:
+            found[place] = "generated" if finding.provenance == "generated" else "held by the policy"
+        elif finding.outdated or finding.copy_of is not None:
+            found[place] = finding.kind
+    return found
+
+
+def _true_copies(memories: Sequence[tuple[Existing, Finding]]) -> list[tuple[Existing, Finding]]:
+    """The same text with other settings is no copy."""
+    settings = {finding.id: memory.payload.get("setting") for memory, finding in memories}
+    return [
+        (m, f if settings.get(f.copy_of or "") == settings[f.id] else f.model_copy(update={"copy_of": None}))
+        for m, f in memories
+    ]
+
+
+def _verdict(engine: Engine, memory: Existing, finding: Finding, evidence: Sequence[Span]) -> Verdict:
+    fields = finding.model_dump(include={"label", "score", "reason", "about", "judge", "judge_revision"})
+    return Verdict(claim=memory.text, evidence=list(evidence), policy=str(engine.policy), **fields)
+
+
 def apply_user(
     target: Target, owner: str, memories: Sequence[tuple[Existing, Finding]], parts: Sequence[Part]
 ) -> Counter[str]:
     engine, person, counts = target.engine, Scope.of(target.name, owner), Counter[str]()
-    settings = {finding.id: memory.payload.get("setting") for memory, finding in memories}
     with engine.ledger.locked(person):
         with engine.intake(person) as book:
             guarded = {row.store_id for row in book.records.all(in_store=True)}
             todo = [
-                (
-                    m,
-                    f
-                    if settings.get(f.copy_of or "") == settings[f.id]
-                    else f.model_copy(update={"copy_of": None}),
-                )
-                for m, f in memories
+                (m, f)
+                for m, f in _true_copies(memories)
                 if f.provenance != UNVERIFIABLE
                 and m.store_id not in guarded
                 # The app may have changed it while the audit ran.
@@ -82,6 +104,9 @@ def apply_user(
             counts.update(_adopt(engine, book, memory, finding, turn_ids) for memory, finding in todo)
             counts["left_alone"] += len(memories) - len(todo)
         with engine.work(person) as work:
+            for row in enforce(work):
+                counts["superseded" if row.status == Status.SUPERSEDED else "quarantined"] += 1
+                counts["left_alone"] -= 1
             sync(work, persist=True)
             counts["queued"] = len(work.refused)
     return counts
@@ -101,10 +126,7 @@ def _adopt(
         s.message in turns and turns[s.message].content[s.start : s.end] == s.quote for s in map(span, quotes)
     ):
         return "left_alone"
-    fields = finding.model_dump(include={"label", "score", "reason", "about", "judge", "judge_revision"})
-    verdict = Verdict(
-        claim=memory.text, evidence=list(map(span, finding.evidence)), policy=str(engine.policy), **fields
-    )
+    verdict = _verdict(engine, memory, finding, list(map(span, finding.evidence)))
     (status, reason), records = engine.ruling(verdict), book.records
     row = records.adopt(
         memory.scope,

@@ -9,12 +9,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
+from .._base.backend import Existing
 from .._base.errors import ConfigError, InputError, JudgeError
 from .._decide.policy import Policy
 from .._engine.work import Engine
 from .._guard import Guard, judge_of
 from .._ledger import Ledger, ledger_url
-from ._apply import Applied, apply_user, target_of
+from ._apply import Applied, apply_user, removals, target_of
 from ._examine import coverage, examine, user_of
 from ._findings import Finding, summarise
 from ._inputs import Source, read_memories, read_transcripts
@@ -45,12 +46,13 @@ class Audit:
         self._store, self._guard, self._ran = memories, guard, False
         self._workspace = Workspace(Path(folder or scratch, "audit.db"))
         # A bare store is wrapped on a ledger of no consequence, so that reading it leaves nothing behind.
-        with Guard(ledger=scratch / "reading.db") as reading:
+        with Guard(ledger=scratch / "reading.db", new_ledger=True) as reading:
             target = target_of(memories, reading)
         real = guard or getattr(memories, "guard", None) or Guard()
         policy = Policy(retire_score=real.policy.retire_score, doubt_score=real.policy.doubt_score)
         judge = replace(judge_of(real), policy=str(policy))
         self._scratch = Engine(Ledger(ledger_url(scratch / "scratch.db")), judge, policy, {})
+        self._applying = replace(self._scratch, policy=real.policy) if target else None
         files = (
             transcripts
             if isinstance(transcripts, list) and all(isinstance(t, str | Path) for t in transcripts)
@@ -93,10 +95,11 @@ class Audit:
         return self._workspace.findings()
 
     def summary(self) -> dict[str, Any]:
+        self._require_run()
         owners = self._workspace.owners_with_transcripts()
-        return summarise(
-            self.findings(), {user_of(o): coverage(self._workspace.transcripts(o)) for o in owners}
-        )
+        seen = {user_of(owner): coverage(self._workspace.transcripts(owner)) for owner in owners}
+        removed = Counter(why for owner in self._workspace.counts for why in self._removals(owner).values())
+        return summarise(self.findings(), seen) | {"apply_removes": dict(removed.most_common())}
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """One HTML file that loads nothing."""
@@ -109,9 +112,8 @@ class Audit:
         page = template.generate(
             summary=self.summary(),
             judge=self._scratch.judge.inner.name,
-            findings_of=lambda user: sorted(
-                self._workspace.findings(owners[user]), key=lambda f: f.kind == "sound"
-            ),
+            applies=self._applying is not None,
+            findings_of=lambda user: self._rows(owners[user]),
         )
         with Path(path).open("w", encoding="utf-8", errors="replace") as file:
             file.writelines(page)
@@ -123,9 +125,7 @@ class Audit:
         if target is None:
             raise InputError("An audit of an export cannot be applied. Audit the store itself, with --app.")
         for owner, count in self._workspace.counts.items():
-            memories = [memory for _, memory in self._workspace.memories(owner)]
-            pairs = list(zip(memories, self._workspace.findings(owner), strict=True))
-            counts += apply_user(target, owner, pairs, self._workspace.transcripts(owner))
+            counts += apply_user(target, owner, self._pairs(owner), self._workspace.transcripts(owner))
             advance(count)
         return Applied(**counts)
 
@@ -139,6 +139,19 @@ class Audit:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _pairs(self, owner: str) -> list[tuple[Existing, Finding]]:
+        memories = [memory for _, memory in self._workspace.memories(owner)]
+        return list(zip(memories, self._workspace.findings(owner), strict=True))
+
+    def _removals(self, owner: str) -> dict[int, str]:
+        return removals(self._applying, self._pairs(owner)) if self._applying else {}
+
+    def _rows(self, owner: str) -> list[tuple[Finding, bool]]:
+        """Each with whether applying removes it, and the sound ones last."""
+        removed = self._removals(owner)
+        rows = [(finding, place in removed) for place, finding in enumerate(self._workspace.findings(owner))]
+        return sorted(rows, key=lambda row: (not row[1], row[0].kind == "sound"))
 
     def _require_run(self) -> None:
         if not self._ran:

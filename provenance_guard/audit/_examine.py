@@ -23,7 +23,7 @@ _NO_TRANSCRIPT = "There are no words of this user in the transcripts."
 
 
 def user_of(owner: str) -> str:
-    return owner.removeprefix("user:")
+    return Scope.of("", owner).label
 
 
 def record_history(book: Book, parts: Sequence[Part]) -> list[int | None]:

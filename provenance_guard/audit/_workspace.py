@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import datetime
 
 from pydantic_core import to_json
@@ -21,12 +23,30 @@ class Workspace(Spool):
             (
                 (
                     storable(m.scope.owner),
-                    to_json([id, m.scope.ids, m.store_id, storable(m.text), m.payload], fallback=str),
+                    to_json(
+                        [
+                            id,
+                            m.scope.ids | {"tenant": m.scope.tenant},
+                            m.store_id,
+                            storable(m.text),
+                            m.payload,
+                        ],
+                        fallback=str,
+                    ),
                 )
                 for id, m in memories
             ),
-            ((storable(part.owner), json.dumps(part)) for part in parts),
+            self._filed(parts),
         )
+
+    def _filed(self, parts: Iterable[Part]) -> Iterator[tuple[str, str]]:
+        """A transcript that names no tenant is a tenant's user's only if nobody else has that id."""
+        namesakes = defaultdict(list)
+        for owner in self.counts:
+            namesakes[replace(Scope.of("", owner), tenant=None).owner].append(owner)
+        for part in parts:
+            owners = namesakes.get(owner := storable(part.owner), [])
+            yield owners[0] if len(owners) == 1 else owner, json.dumps(part)
 
     def memories(self, owner: str) -> list[tuple[str | int, Existing]]:
         return [

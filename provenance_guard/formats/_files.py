@@ -23,6 +23,8 @@ Columns = Mapping[str, Sequence[str]]
 _CHUNK = 1 << 16
 _LARGEST_ROW = 1 << 28
 _LINES_ABOVE_HEADER = 20
+# A spreadsheet that expects another separator starts a cell at each of those too.
+_FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[\s"]{,20}[=+@-])|^(?=[\t\r])')
 _PADDING = " \t\r\n\xa0\ufeff\x1a"
 
 
@@ -58,12 +60,10 @@ def read_rows(
 def write_csv(path: str | os.PathLike[str], columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """With a BOM, for Excel, and with text that a spreadsheet would run as a formula kept as text."""
     with Path(path).open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
-        writer = csv.writer(file)
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(columns)
         for row in rows:
-            writer.writerow(
-                f"'{c}" if isinstance(c, str) and re.match(r"\s*[=+@-]|[\t\r]", c) else c for c in row
-            )
+            writer.writerow(_FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in row)
 
 
 @contextmanager
@@ -155,22 +155,35 @@ def _header(
     path: object, top: Sequence[str], names: Mapping[str, str], required: Collection[str]
 ) -> tuple[int, str, list[str]]:
     """How many lines are above the header, the delimiter, and the header."""
+    found = list(_possible_headers(top, names, required))
+    if not found:
+        raise InputError(
+            f"{path} is neither JSON nor CSV with the columns {', '.join(required).replace('|', ' or ')}."
+        )
+    above, delimiter, header = found[0]
+    for later in found[1:]:
+        # One word, such as "Memory", may be a title.
+        if len(header) == 1 and (len(later[2]) > 1 or not "".join(top[above + 1 : later[0]]).strip()):
+            above, delimiter, header = later
+    if twice := [name for name in header if _plain(name) in names and header.count(name) > 1]:
+        raise InputError(f"{path}, line {above + 1}: the column {twice[0]!r} is there twice.")
+    return above, delimiter, header
+
+
+def _possible_headers(
+    top: Sequence[str], names: Mapping[str, str], required: Collection[str]
+) -> Iterator[tuple[int, str, list[str]]]:
     for above, text in enumerate(top):
         for delimiter in ",;\t|":
-            cells = next(
-                csv.reader([text[:10_000].replace("\0", "")], delimiter=delimiter, skipinitialspace=True), []
-            )
+            line = text[:10_000].replace("\0", "")
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
             header = [cell.strip().lower() for cell in cells]
             present = {names.get(_plain(name), name) for name in header}
             if all(present.intersection(one.split("|")) for one in required):
                 while not header[-1]:
                     header.pop()
-                if twice := [name for name in header if _plain(name) in names and header.count(name) > 1]:
-                    raise InputError(f"{path}, line {above + 1}: the column {twice[0]!r} is there twice.")
-                return above, delimiter, header
-    raise InputError(
-        f"{path} is neither JSON nor CSV with the columns {', '.join(required).replace('|', ' or ')}."
-    )
+                yield above, delimiter, header
+                break
 
 
 def renamed(row: Mapping[str, Any], columns: Columns) -> dict[str, Any]:

@@ -7,11 +7,12 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
-from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_random_exponential
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_random_exponential
 
 from .._base.errors import ConfigError, JudgeError, describe
 from .._base.telemetry import count_usage
@@ -21,7 +22,16 @@ from ._metering import current_meter
 Reply = TypeVar("Reply", bound=BaseModel)
 Result = TypeVar("Result")
 
+_OPTIONAL = {
+    "temperature": "temperature",
+    "schema": "response_format|json_schema",
+    "response_format": "response_format|json_object",
+}
+"""What a call can do without, in the order in which it is given up, with the words of a refusal."""
+_LONGEST_WAIT = 60.0
 _importing = threading.Lock()
+_calls: list[bool] = []
+"""For each call in flight, the host's own setting of litellm's switch."""
 
 
 class ContextTooLongError(JudgeError):
@@ -55,7 +65,9 @@ class ChatModel:
         self.model = model
         self.usage = Usage()
         """Tokens and cost of all calls so far, failed attempts included."""
-        self._attempts = attempts
+        # Retries are made here, so litellm's names for them count towards `attempts`.
+        self._attempts = max(attempts, *(options.pop(name, 0) + 1 for name in ("num_retries", "max_retries")))
+        self._refused: set[str] = set()
         self._options = {"temperature": 0, "drop_params": True, **options, "timeout": timeout}
         self._lock = threading.Lock()
 
@@ -93,9 +105,7 @@ class ChatModel:
         litellm, meter = _litellm(), current_meter.get()
         if meter:
             meter.allow_call()
-        response = litellm.completion(
-            self.model, list(messages), num_retries=0, max_retries=0, **{**self._options, **options}
-        )
+        response = self._complete(litellm, list(messages), {**self._options, **options})
         usage, choice = _usage(litellm, response), response.choices[0]
         with self._lock:
             self.usage = _total(self.usage, usage)
@@ -111,11 +121,25 @@ class ChatModel:
             usage=usage,
         )
 
+    def _complete(self, litellm: Any, messages: list[Mapping[str, Any]], options: dict[str, Any]) -> Any:
+        """litellm cannot know what a deployment takes, so one that refuses is asked again without."""
+        while True:
+            sent = _without(options, self._refused)
+            try:
+                with _quiet(litellm):
+                    return litellm.completion(self.model, messages, num_retries=0, max_retries=0, **sent)
+            except Exception as error:
+                named = (name for name, words in _OPTIONAL.items() if re.search(words, str(error)))
+                refused = next((n for n in named if _without(options, {*self._refused, n}) != sent), None)
+                if getattr(error, "status_code", 0) not in (400, 422) or refused is None:
+                    raise
+                self._refused.add(refused)
+
     def _retried(self, attempt: Callable[[], Result]) -> Result:
         retrying = Retrying(
             retry=retry_if_exception(_may_pass),
             stop=stop_after_attempt(self._attempts),
-            wait=wait_random_exponential(0.5, max=8),
+            wait=_wait,
             reraise=True,
         )
         try:
@@ -150,6 +174,33 @@ def _litellm() -> Any:
             finally:
                 del os.environ["LITELLM_MODE"]
         return importlib.import_module("litellm")
+
+
+@contextmanager
+def _quiet(litellm: Any) -> Iterator[None]:
+    """It prints a banner to standard output on each error, and has only a global switch for that."""
+    with _importing:
+        _calls.append(_calls[0] if _calls else litellm.suppress_debug_info)
+        litellm.suppress_debug_info = True
+    try:
+        yield
+    finally:
+        with _importing:
+            litellm.suppress_debug_info = _calls.pop() or bool(_calls)
+
+
+def _without(options: Mapping[str, Any], refused: Collection[str]) -> dict[str, Any]:
+    sent = {name: value for name, value in options.items() if name not in refused}
+    if "schema" in refused and isinstance(sent.get("response_format"), type):
+        sent["response_format"] = {"type": "json_object"}
+    return sent
+
+
+def _wait(state: RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    asked = str((getattr(error, "litellm_response_headers", None) or {}).get("retry-after", ""))
+    backoff = wait_random_exponential(0.5, max=8)(state)
+    return min(float(asked), _LONGEST_WAIT) + backoff if re.fullmatch(r"\d+(?:\.\d+)?", asked) else backoff
 
 
 def _parse(content: str, schema: type[Reply]) -> Reply:

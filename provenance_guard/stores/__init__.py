@@ -5,11 +5,17 @@ from .._base.backend import (
     Candidate,
     Entry,
     Existing,
+    Expiring,
+    Exportable,
+    Identifiable,
+    KeepsTurns,
     Outcome,
     StoreBackend,
     Structured,
+    Tenanted,
     Written,
 )
+from .._base.places import place_in_memory, place_of
 from .._base.scope import Scope
 from .._engine.gate import Gate, Writing
 from .._intake.messages import read_claims, read_transcript
@@ -20,14 +26,21 @@ __all__ = [
     "Candidate",
     "Entry",
     "Existing",
+    "Expiring",
+    "Exportable",
     "Gate",
+    "Identifiable",
+    "KeepsTurns",
     "Outcome",
     "Scope",
     "StoreBackend",
     "Structured",
+    "Tenanted",
     "Writing",
     "Written",
     "embed",
+    "place_in_memory",
+    "place_of",
     "read_claims",
     "read_transcript",
 ]

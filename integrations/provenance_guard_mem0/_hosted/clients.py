@@ -23,10 +23,10 @@ class _Wrapper:
     ) -> None:
         require_supported_mem0()
         self.guard = guard or Guard()
-        self.name: str = name or f"mem0-{client.project_id or 'hosted'}"
         self._client = client
         model = ChatModel(extractor) if isinstance(extractor, str) else extractor
-        self._writes = HostedWrites(writer, model, self.guard, self.name)
+        self._writes = HostedWrites(writer, model, self.guard, name)
+        self.name = self._writes.gate.name
 
     def __getattr__(self, name: str) -> Any:
         """Reads, exports, webhooks and project settings are the client's own."""

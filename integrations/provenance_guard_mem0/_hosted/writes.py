@@ -1,7 +1,7 @@
 """Every write to guarded hosted Mem0. No path here reaches the service round the gate."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import fields, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -10,10 +10,10 @@ from mem0.exceptions import LLMError
 
 from provenance_guard import Guard, InputError, Status
 from provenance_guard.llm import ChatModel
-from provenance_guard.stores import Candidate, Scope, read_claims
+from provenance_guard.stores import Candidate, read_claims
 
-from .._context import EVIDENCE_HINT, TAGS, Context
-from .backend import ENTITIES, HostedBackend
+from .._context import EVIDENCE_HINT, TAGS, Context, require_shallow
+from .backend import ENTITIES, HostedBackend, ids_of, scope_of
 from .extraction import extract
 
 Options = dict[str, Any]
@@ -23,15 +23,25 @@ _FOR_EXTRACTION = ("custom_instructions", "agent_custom_instructions", "includes
 
 
 class HostedWrites:
-    def __init__(self, client: Any, extractor: ChatModel | None, guard: Guard, name: str) -> None:
-        self._client, self._extractor = client, extractor
-        author = extractor.model if extractor else None
-        self.gate = guard.attach(name, HostedBackend(client), author=author, evidence_hint=EVIDENCE_HINT)
+    def __init__(self, client: Any, extractor: ChatModel | None, guard: Guard, name: str | None) -> None:
+        self._client, self._extractor, self._guard, self._backend = (
+            client,
+            extractor,
+            guard,
+            HostedBackend(client),
+        )
+        self.gate = guard.attach(
+            name or f"mem0-{client.project_id or 'hosted'}",
+            self._backend,
+            author=extractor.model if extractor else None,
+            evidence_hint=EVIDENCE_HINT,
+            default_name=not name,
+        )
 
     def add(self, messages: Any, options: Any, given: Options) -> dict[str, Any]:
         context, payload = _split(options, given)
         payload = {name: value for name, value in payload.items() if value is not None}
-        infer, scope = payload.pop("infer", True), _scope(payload)
+        infer, scope = payload.pop("infer", True), scope_of(payload)
         steering = "\n".join(f"{name}: {payload.pop(name)}" for name in _FOR_EXTRACTION if name in payload)
         if context.observed_at is None and isinstance(payload.get("timestamp"), int | float):
             context = replace(context, observed_at=datetime.fromtimestamp(payload["timestamp"], UTC))
@@ -50,9 +60,10 @@ class HostedWrites:
         else:
             # A bare string is how agents' tools write, so it is no turn of the user's.
             transcript = transcript or (None if isinstance(messages, str) or context.trusted else said)
-            texts = [m.content for m in said.messages if m.role == "user" and m.content.strip()]
             candidates = [
-                Candidate(text, "trusted" if context.trusted else "written", payload) for text in texts
+                Candidate(m.content, "trusted" if context.trusted else "written", payload | {"role": m.role})
+                for m in said.messages
+                if m.role in ("user", "assistant") and m.content.strip()
             ]
         outcome = self.gate.submit(scope, candidates, transcript, conversation_id=context.conversation_id)
         results = [{"id": r.store_id, "event": "ADD", "data": {"memory": r.text}} for r in outcome.stored]
@@ -76,11 +87,11 @@ class HostedWrites:
             reply = self._client.update(memory_id, **change) if change else existing
             return {**reply, "held": [], "superseded": []}
 
-        ids = {name: existing[name] for name in ENTITIES if existing.get(name)}
+        ids = ids_of(existing)
         payload = {**ids, "metadata": _untagged(metadata), **change}
         candidate = Candidate(text, "trusted" if context.trusted else "written", payload, memory_id)
         outcome = self.gate.submit(
-            _scope(ids), [candidate], context.given_evidence, conversation_id=context.conversation_id
+            scope_of(ids), [candidate], context.given_evidence, conversation_id=context.conversation_id
         )
         done = outcome.records[0].status == Status.ACTIVE
         return {**(self._client.get(memory_id) if done else existing), **outcome.as_json()}
@@ -92,7 +103,7 @@ class HostedWrites:
                 raise InputError(f"memories[{place}] has no 'memory_id'.")
             read_claims([_text(memory)] if _text(memory) else [])
         if given.get("evidence") is not None:
-            owners = {_scope(self._client.get(memory["memory_id"])).owner for memory in memories}
+            owners = {scope_of(self._client.get(memory["memory_id"])).owner for memory in memories}
             if len(owners) > 1:
                 raise InputError("evidence= is one user's conversation, but the memories are several users'.")
         replies = [
@@ -107,7 +118,8 @@ class HostedWrites:
         return {"message": f"Successfully updated {len(replies) - len(lists['held'])} memories", **lists}
 
     def delete(self, memory_id: str, delete_linked: bool) -> Any:
-        with self.gate.deleting(memory_id):
+        ids = ids_of(self._client.get(memory_id)) if delete_linked else {}
+        with self._noticing(ids) if delete_linked else nullcontext(), self.gate.deleting(memory_id):
             return self._client.delete(memory_id, delete_linked)
 
     def batch_delete(self, memories: list[dict[str, Any]]) -> Any:
@@ -129,16 +141,28 @@ class HostedWrites:
             return self._client.reset()
 
     def _deleting(self, options: Options) -> AbstractContextManager[None]:
-        ids = _ids(options)
-        filters = {**_filters(options), **options}
-        narrowed = any(
-            value is not None for name, value in filters.items() if name not in (*ENTITIES, "filters")
-        )
+        ids, filters = ids_of(options), options.get("filters") or {}
+        given = {**(filters if isinstance(filters, Mapping) else {"unread": filters}), **options}
+        narrowed = any(value is not None for name, value in given.items() if name not in (*ids, "filters"))
         if set(ids) == set(ENTITIES) and set(ids.values()) == {"*"} and not narrowed:
             return self.gate.resetting()
-        # The ledger knows neither apps nor metadata. Where it cannot tell what goes, it deletes nothing.
-        followed = ids and not narrowed and "*" not in ids.values() and ("app_id" not in ids or len(ids) == 1)
-        return self.gate.deleting(_scope(ids)) if followed else nullcontext()
+        if narrowed or "*" in ids.values() or not ids.keys() - {"app_id"}:
+            return self._noticing(ids)
+        return self.gate.deleting(scope_of(ids))
+
+    @contextmanager
+    def _noticing(self, ids: Options) -> Iterator[None]:
+        """Where only the service can tell what a delete takes, it is asked afterwards."""
+        yield
+        named = {name: id for name, id in ids.items() if id != "*" and name != "app_id"}
+        stored = self._guard.records(status=Status.ACTIVE, store=self.gate.name, **named)
+        gone = [
+            r.store_id
+            for r in stored
+            if r.store_id and not r.queued and not self._backend.text_at(r.store_id, {})
+        ]
+        with self.gate.deleting(gone):
+            pass
 
 
 _OURS = [field.name for field in fields(Context)]
@@ -149,6 +173,7 @@ def _split(options: Any, given: Options) -> tuple[Context, Options]:
     theirs = {**(options.model_dump(exclude_unset=True) if options else {}), **given}
     context = Context(**{name: theirs.pop(name) for name in _OURS if name in theirs})
     if isinstance(theirs.get("metadata"), Mapping):
+        require_shallow(theirs["metadata"])
         theirs["metadata"] = _untagged(theirs["metadata"])
     return context, theirs
 
@@ -159,19 +184,3 @@ def _text(change: Mapping[str, Any]) -> str | None:
 
 def _untagged(metadata: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in metadata.items() if name not in TAGS}
-
-
-def _filters(options: Mapping[str, Any]) -> Mapping[str, Any]:
-    given = options.get("filters") or {}
-    return given if isinstance(given, Mapping) else {"unread": given}
-
-
-def _ids(options: Mapping[str, Any]) -> dict[str, str]:
-    merged = {**_filters(options), **options}
-    return {name: merged[name] for name in ENTITIES if isinstance(merged.get(name), str | int)}
-
-
-def _scope(options: Mapping[str, Any]) -> Scope:
-    ids = _ids(options)
-    app = ids.pop("app_id", None)
-    return Scope(**ids) if ids or app is None else Scope(agent_id=f"app:{app}")

@@ -2,7 +2,7 @@
 const rows = [...document.querySelectorAll("[data-row]")];
 const ticks = [...document.querySelectorAll("input[name=id]")];
 const all = document.querySelector("[data-all]");
-const actions = { r: "release", d: "reject", u: "restore", a: "approve" };
+const actions = { r: "release", d: "reject", u: "restore", a: "approve", t: "retire" };
 
 const current = () => document.activeElement.closest("[data-row]") ?? document.querySelector("[data-only]");
 const focusRow = (place) => rows[Math.max(0, Math.min(rows.length - 1, place))]?.focus();
@@ -37,6 +37,9 @@ document.addEventListener("keydown", (event) => {
 });
 
 all?.addEventListener("change", () => ticks.forEach((tick) => (tick.checked = all.checked)));
+
+// Going back, a browser puts ticks back by their place in the list, where another memory may now be.
+addEventListener("pageshow", () => [...ticks, all].forEach((tick) => tick && (tick.checked = false)));
 
 // A decision reloads the page. The cursor comes back to where it was.
 document.addEventListener("submit", () => sessionStorage.setItem("row", rows.indexOf(current())));

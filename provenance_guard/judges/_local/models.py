@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import tempfile
 import threading
 from collections.abc import Callable, Mapping
@@ -233,17 +234,21 @@ def _refusal(source: str) -> ConfigError:
     )
 
 
-def _built_graph(files: ModelFiles, weights: Any, adapter: dict[str, Array]) -> Path:
-    """The model's ONNX file, built on first use."""
+def _built_graph(files: ModelFiles, weights: Any, adapter: dict[str, Array]) -> Path | bytes:
+    """The ONNX file, built on first use. Where nothing can be written, each process builds its own."""
     name = f"judge-{files.revision}-{deberta.FORMAT}.onnx"
     folder = platformdirs.user_cache_path("provenance-guard")
-    if not (folder / name).is_file():
+    if os.access(folder / name, os.R_OK):
+        return folder / name
+    graph: bytes = deberta.build(weights, files.config, adapter).SerializeToString()
+    try:
         folder.mkdir(parents=True, exist_ok=True)
         # Renamed into place, so that a crash or a second process never leaves half a file.
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            draft = Path(scratch, name)
-            draft.write_bytes(deberta.build(weights, files.config, adapter).SerializeToString())
-            draft.replace(folder / name)
+            Path(scratch, name).write_bytes(graph)
+            Path(scratch, name).replace(folder / name)
+    except OSError:
+        return graph
     return folder / name
 
 

@@ -1,4 +1,4 @@
-"""Parts and cuts. An agent's runs become separate people, and notices stop being the user's words."""
+"""Parts, cuts and stores. An agent's runs become separate people, and notices stop being the user's words."""
 
 import json
 from datetime import datetime
@@ -21,8 +21,39 @@ def upgrade() -> None:
     op.add_column("guard_verdict", sa.Column("parts", sa.JSON(), nullable=False, server_default="[]"))
     op.add_column("guard_record", sa.Column("cut_from", _ID, nullable=True))
     op.create_index("guard_record_cut_from", "guard_record", ["store", "owner", "cut_from"])
+    op.add_column("guard_record", sa.Column("edit_of", _ID, nullable=True))
+    op.add_column("guard_record", _flag("to_enforce", sa.false()))
+    op.create_index("guard_record_to_enforce", "guard_record", ["to_enforce", "store", "owner"])
+    op.add_column("guard_erasure", _flag("whole", sa.true()))
+    op.create_table(
+        "guard_store",
+        sa.Column("name", sa.String(), primary_key=True),
+        sa.Column("places", sa.JSON(), nullable=False),
+        sa.Column("layout", sa.String(), nullable=False),
+        sa.Column("checkpointed", sa.Boolean(), nullable=False),
+    )
+    op.execute(
+        "INSERT INTO guard_store SELECT store, '[]', '', false"
+        " FROM (SELECT store FROM guard_record UNION SELECT store FROM guard_turn) AS known"
+    )
+    op.execute(
+        "UPDATE guard_record SET to_enforce = true WHERE status = 'active' AND (store, owner) IN"
+        " (SELECT store, owner FROM guard_record AS r JOIN guard_verdict AS v ON v.record_id = r.id"
+        " WHERE substr(v.policy, 1, 7) = 'observe')"
+    )
+    # An edit's event ends with the first eight characters of the old record's id, and a full stop.
+    op.execute(
+        "UPDATE guard_record SET edit_of = (SELECT min(was.id) FROM guard_event AS e, guard_record AS was"
+        " WHERE e.record_id = guard_record.id AND e.kind = 'edited'"
+        " AND was.store = guard_record.store AND was.owner = guard_record.owner"
+        " AND substr(was.id, 1, 8) = substr(e.reason, length(e.reason) - 8, 8)) WHERE origin = 'edited'"
+    )
     _part_runs()
     _mark_notices()
+
+
+def _flag(name: str, default: Any) -> sa.Column[bool]:
+    return sa.Column(name, sa.Boolean(), nullable=False, server_default=default)
 
 
 def _part_runs() -> None:

@@ -1,0 +1,83 @@
+"""The stores that a ledger serves, and filing their records under tenants."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+from sqlmodel import Session, col, select, update
+
+from .._base.backend import Entry
+from . import views
+from .tables import JobRow, RecordRow, StoreRow, TurnRow, chunks, is_set
+
+_SAMPLE = 5
+
+
+class Stores:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def all(self) -> dict[str, StoreRow]:
+        return {row.name: row for row in self._session.exec(select(StoreRow))}
+
+    def add(self, name: str, place: str | None) -> StoreRow:
+        row = self._session.get(StoreRow, name) or StoreRow(name=name, places=[])
+        row.places = list(dict.fromkeys(filter(None, [*row.places, place])))
+        self._session.add(row)
+        return row
+
+    def mark_checkpointed(self, name: str) -> None:
+        self._session.get_one(StoreRow, name).checkpointed = True
+
+    def latest_stored(self, name: str) -> Sequence[RecordRow]:
+        stored = select(RecordRow).where(RecordRow.store == name, is_set(RecordRow.in_store))
+        return self._session.exec(stored.order_by(col(RecordRow.number).desc()).limit(_SAMPLE)).all()
+
+    def with_any_of(self, record_ids: Collection[str]) -> set[str]:
+        known = select(RecordRow.store).where(col(RecordRow.id).in_(list(record_ids)[:500]))
+        return set(self._session.exec(known))
+
+    def file_anew(self, store: StoreRow, layout: str, tenant_of: Callable[[Entry], str | None]) -> None:
+        """Gives each record to its tenant's person, with the turns that must be that person's."""
+        owners = select(RecordRow.owner).where(RecordRow.store == store.name).distinct()
+        moves: list[tuple[Any, Sequence[object], str]] = []
+        for owner in self._session.exec(owners).all():
+            theirs = select(RecordRow).where(RecordRow.store == store.name, RecordRow.owner == owner)
+            homes = defaultdict(list)
+            for row in self._session.exec(theirs.where(RecordRow.origin != "refused")).all():
+                entry = Entry(views.as_record(self._session, row), row.payload, retried=True)
+                homes[replace(row.scope, tenant=tenant_of(entry)).owner].append(entry.record)
+            for home, records in homes.items():
+                if home != owner:
+                    ids = [record.id for record in records]
+                    quoted = {s.message for r in records if r.verdict for s in r.verdict.evidence}
+                    turns = self._turns(store.name, owner, None if len(homes) == 1 else quoted)
+                    jobs = select(JobRow).where(JobRow.store == store.name, JobRow.owner == owner)
+                    waiting = [
+                        job.id
+                        for job in self._session.exec(jobs)
+                        if len(homes) == 1 or {*job.records} & {*ids}
+                    ]
+                    moves += [(RecordRow, ids, home), (TurnRow, turns, home), (JobRow, waiting, home)]
+        for table, moved, home in reversed(moves):
+            self._move(table, moved, home)
+        store.layout = layout
+
+    def _turns(self, store: str, owner: str, quoted: Collection[int] | None) -> list[int]:
+        """All of them, or the quoted ones with their questions and, where those are named, conversations."""
+        columns = select(TurnRow.id, TurnRow.parent_id, TurnRow.conversation, TurnRow.role)
+        turns = self._session.exec(columns.where(TurnRow.store == store, TurnRow.owner == owner)).all()
+        if quoted is None:
+            return [id for id, *_ in turns]
+        asked = {parent for id, parent, _, _ in turns if id in quoted}
+        named = {conversation for id, _, conversation, _ in turns if id in quoted and conversation}
+        return [
+            id
+            for id, _, conversation, role in turns
+            if id in quoted or conversation in named or (id in asked and role == "assistant")
+        ]
+
+    def _move(self, table: Any, ids: Sequence[object], owner: str) -> None:
+        for some in chunks(ids):
+            self._session.exec(update(table).where(table.id.in_(some)).values(owner=owner))
