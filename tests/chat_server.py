@@ -10,7 +10,7 @@ class JsonServer:
     """Subclasses answer `handle(method, path, body)` with a status and a JSON value."""
 
     def __init__(self):
-        owner = self
+        owner, self.headers = self, {}
 
         class Handler(BaseHTTPRequestHandler):
             def serve(self):
@@ -21,6 +21,8 @@ class JsonServer:
                     self.send_response(status)
                     self.send_header("Content-Type", "application/json")
                     self.send_header("Content-Length", str(len(data)))
+                    for header in owner.headers.items():
+                        self.send_header(*header)
                     self.end_headers()
                     self.wfile.write(data)
                 except ConnectionError:

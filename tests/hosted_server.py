@@ -17,6 +17,9 @@ class HostedServer(JsonServer):
         self.bodies = []
         self.after_next_add = None
         """A reply that replaces the true one, after the memory is stored."""
+        self.polls_before_a_delete = 0
+        """An entity's delete is queued, and done after so many lists."""
+        self._queued = []
         self._lock = threading.Lock()
 
     def handle(self, method, path, body):
@@ -34,6 +37,7 @@ class HostedServer(JsonServer):
                 added = self._add(body)
                 return reply or (200, added)
             case "POST", ["memories", *_]:
+                self._poll()
                 found = self._matching(body["filters"])
                 end = int(query.get("page", 1)) * 2  # pages of two, to exercise paging
                 page = found[end - 2 : end] if "page" in query else found
@@ -46,7 +50,10 @@ class HostedServer(JsonServer):
                 users = {memory["user_id"] for memory in self.memories.values()}
                 return 200, {"results": [{"type": "user", "name": name} for name in users]}
             case "DELETE", ["entities", kind, name]:
-                return self._delete(self._matching({f"{kind}_id": name}))
+                if self.polls_before_a_delete <= 0:
+                    return self._delete(self._matching({f"{kind}_id": name}))
+                self._queued.append({f"{kind}_id": name})
+                return 200, {"event_id": uuid.uuid4().hex}
             case "DELETE", ["memories"]:
                 return self._delete(self._matching(query))
             case "DELETE", ["batch"]:
@@ -59,12 +66,17 @@ class HostedServer(JsonServer):
                 return self._one(method, self.memories[id], body)
         return 404, {"detail": "Memory not found"}
 
+    def _poll(self):
+        self.polls_before_a_delete -= bool(self._queued)
+        while self._queued and self.polls_before_a_delete < 0:
+            self._delete(self._matching(self._queued.pop()))
+
     def _add(self, body):
         if body.get("infer", True):
             return {"event_id": uuid.uuid4().hex, "status": "PENDING"}
         ids = {name: value for name, value in {**body.get("filters", {}), **body}.items() if name in ENTITIES}
         results = []
-        for text in (message["content"] for message in body["messages"] if message["role"] == "user"):
+        for text in (message["content"] for message in body["messages"] if message["role"] != "system"):
             if not self._matching({**ids, "memory": text}):
                 id = str(uuid.uuid4())
                 self.memories[id] = {"id": id, "memory": text, "metadata": body.get("metadata"), **ids}
@@ -76,7 +88,7 @@ class HostedServer(JsonServer):
             return self._delete([memory])
         if method == "PUT":
             memory.update({"memory" if name == "text" else name: value for name, value in body.items()})
-        return 200, dict(memory)
+        return 200, {"session_id" if name == "run_id" else name: value for name, value in memory.items()}
 
     def _delete(self, memories):
         for memory in memories:
@@ -88,7 +100,7 @@ class HostedServer(JsonServer):
             if name == "metadata":
                 wanted = ast.literal_eval(wanted) if isinstance(wanted, str) else wanted  # from a query
                 return wanted.items() <= (memory["metadata"] or {}).items()
-            return memory.get(name) == wanted
+            return memory.get(name) is not None if wanted == "*" else memory.get(name) == wanted
 
         conditions = [item for part in filters.get("AND", [filters]) for item in part.items()]
         return [dict(m) for m in self.memories.values() if all(matches(m, *item) for item in conditions)]

@@ -1,6 +1,7 @@
 import asyncio
 import inspect
 import sqlite3
+import subprocess
 from contextlib import closing
 
 from mem0 import AsyncMemory, Memory
@@ -82,3 +83,30 @@ class Harness:
         wrapper = AsyncGuardedMemory if self.asynchronous else GuardedMemory
         inner = (bare or self.bare(**config)).memory
         return Driver(wrapper(inner, guard or Guard(judge, policy=policy)), self.chat)
+
+
+class Unreliable:
+    """Qdrant with the habits of some other vector stores: a `cap` on lists, and silence when it is `down`."""
+
+    def __init__(self, store):
+        self._store, self.cap, self.down = store, None, False
+
+    def list(self, filters=None, top_k=100):
+        most = 0 if self.down else top_k if self.cap is None else min(top_k, self.cap)
+        return self._store.list(filters=filters, top_k=most) if most else [[]]
+
+    def get(self, vector_id):
+        return None if self.down else self._store.get(vector_id=vector_id)
+
+    def __getattr__(self, name):
+        if name in ("is_local", "client"):
+            raise AttributeError(name)
+        return (lambda *_, **__: None) if self.down else getattr(self._store, name)
+
+
+def bytes_under(folder):
+    """Read by another process: closing a file would drop this one's SQLite locks on it."""
+    files = [path for path in folder.rglob("*") if path.is_file() and path.stat().st_size]
+    return subprocess.run(["cat", "/dev/null", *files], capture_output=True, check=True).stdout.decode(
+        "latin-1"
+    )

@@ -6,9 +6,11 @@ import socket
 import subprocess
 import tempfile
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
+from tenacity import Retrying, stop_after_delay, wait_fixed
 
 PASSWORD = "hunter2-secret"
 
@@ -55,6 +57,24 @@ class PostgresServer:
 
     def url(self, database):
         return f"postgresql://guard:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+
+    @contextmanager
+    def pooled(self, url):
+        """The same database behind PgBouncer, in session mode."""
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        (self._folder / "pool.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port} user=guard password={PASSWORD}\n[pgbouncer]\n"
+            f"listen_addr=127.0.0.1\nlisten_port={port}\nunix_socket_dir=\nauth_type=any\ndefault_pool_size=80\n"
+        )
+        command = [shutil.which("pgbouncer"), "--quiet", "pool.ini"]
+        with subprocess.Popen(command, cwd=self._folder, user=self._user) as pool:
+            try:
+                pooled = url.replace(f":{self.port}/", f":{port}/")
+                Retrying(stop=stop_after_delay(20), wait=wait_fixed(0.1))(psycopg.connect, pooled).close()
+                yield pooled
+            finally:
+                pool.kill()
 
     def _run(self, program, *arguments):
         command = [shutil.which(program), "-D", "data", *arguments]

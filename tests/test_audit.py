@@ -16,7 +16,7 @@ from provenance_guard import Guard, InputError, JudgeError
 from provenance_guard.audit import Audit, undo
 from provenance_guard.testing import ScriptedJudge
 from provenance_guard_langchain import GuardedStore
-from provenance_guard_mem0 import _existing
+from provenance_guard_mem0 import _listing
 
 TALK = [
     user("I live in Bristol. I have a cat called Miso."),
@@ -177,7 +177,7 @@ LITERAL = [{"user_id": "ana", "messages": ["Cat", "Oslo", "Not: Oslo", "User's h
 
 
 def test_apply_then_undo_on_real_mem0(mem, cli, monkeypatch, tmp_path):
-    monkeypatch.setattr(_existing, "_PAGE", 2)
+    monkeypatch.setattr(_listing, "_PAGE", 2)
     bare = mem.bare()
     bare.add(
         [user(text) for text in ("Cat", "Oslo", "Pilot", "Cat", "Diver")],
@@ -198,6 +198,9 @@ def test_apply_then_undo_on_real_mem0(mem, cli, monkeypatch, tmp_path):
     before = everything()
     assert len(cli(*command, "--json").out.splitlines()) == 6
     assert (everything(), memory.guard.records()) == (before, [])
+    assert "--apply removes 4 of 6 memories" in cli(*command, "--out", tmp_path / "out").out
+    report = (tmp_path / "out" / "report.html").read_text()
+    assert ("removes 4 of 6" in report, report.count("Removed if applied")) == (True, 4)
 
     assert "1 tagged, 2 quarantined, 1 superseded, 1 copies removed" in cli(*command, "--apply").err
     assert sorted(
@@ -261,7 +264,7 @@ def test_apply_then_undo_on_a_bare_langgraph_store():
 
 
 def test_all_of_a_store_without_paging_is_read(pgvector, chat, tmp_path, monkeypatch):
-    monkeypatch.setattr(_existing, "_PAGE", 3)
+    monkeypatch.setattr(_listing, "_PAGE", 3)
     vectors = {"connection_string": pgvector, "embedding_model_dims": 384}
     memory = Memory.from_config(
         mem0_config(tmp_path, chat.url) | {"vector_store": {"provider": "pgvector", "config": vectors}}

@@ -6,8 +6,11 @@ from pathlib import Path
 import pytest
 
 from mem0_support import user
-from provenance_guard import Guard
-from provenance_guard.testing import ScriptedJudge
+from provenance_guard import Guard, LedgerError
+from provenance_guard._cli import records
+from provenance_guard._guard import iter_records
+from provenance_guard.stores import Candidate, Scope
+from provenance_guard.testing import DictBackend, ScriptedJudge
 
 CASE = {"id": "a", "claim": "Has a café", "messages": [user("I own a small café.")]}
 LINE = json.dumps(CASE, ensure_ascii=False)
@@ -144,3 +147,18 @@ def test_the_demo_extracts_with_a_given_model(chat, monkeypatch):
     result = json.loads(in_another_process("demo", "--model", "openai/scripted-extractor", "--json").stdout)
     assert (result["unguarded"], result["guarded"]) == (["Is a nurse", "Is an airline pilot"], ["Is a nurse"])
     assert len(chat.requests) == 3
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_a_long_list_is_printed_while_it_is_read(cli, monkeypatch, flags):
+    gate = Guard(ScriptedJudge()).attach("s", DictBackend())
+    gate.submit(Scope("ana"), [Candidate(f"Fact\x1b\n{n}", "trusted") for n in range(5)])
+
+    def breaking_off(*args, **kwargs):
+        yield from iter_records(*args, **kwargs)
+        raise LedgerError("gone")
+
+    monkeypatch.setattr(records, "_LONGEST_TABLE", 2)
+    monkeypatch.setattr(records, "iter_records", breaking_off)
+    printed = cli("list", *flags, code=1).out
+    assert (len(printed.splitlines()), "\x1b" in printed) == (5, False)

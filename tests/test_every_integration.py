@@ -40,7 +40,8 @@ class Mem0:
         return self.memory.stored(user_id=who)
 
     def forget(self, who="ana"):
-        self.memory.delete_all(user_id=who)
+        for found in self.memory.get_all(filters={"user_id": who})["results"]:
+            self.memory.delete(found["id"])
 
     def flush(self):
         self.memory.flush()

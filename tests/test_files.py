@@ -1,3 +1,4 @@
+import csv
 import json
 
 import pytest
@@ -5,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from provenance_guard import InputError
-from provenance_guard.formats import read_rows, write_csv
+from provenance_guard.audit._inputs import read_memories, read_transcripts
+from provenance_guard.formats import Case, read_cases, read_rows, write_csv
 
 COLUMNS = {"id": (), "memory": ("text",)}
 ROWS = [{"id": "1", "memory": "Has a café; open late"}, {"id": "2", "memory": 'Says "hi",\noften'}]
@@ -78,12 +80,77 @@ def test_a_list_on_one_line_is_read_as_it_comes(tmp_path):
     assert next(read_rows(tmp_path / "file")) == (1, ROWS[0])
 
 
-def test_a_formula_is_written_as_text(tmp_path):
-    write_csv(tmp_path / "out.csv", ["memory"], [["=1+1"], [" @x"], [-1], ["a=b"]])
-    assert (tmp_path / "out.csv").read_text("utf-8-sig").splitlines() == [
-        "memory",
-        "'=1+1",
-        "' @x",
-        "-1",
-        "a=b",
-    ]
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_a_formula_is_written_as_text_whatever_the_separator(tmp_path, delimiter):
+    cells = ["=1+1", " @x", "x;=1+1;y", "x\t+1", 'x;"=1"', "x\n=1"]
+    write_csv(tmp_path / "out.csv", ["id", "memory"], [[1, cell] for cell in [*cells, "a=b"]])
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+        read_back = [cell for row in csv.reader(file, delimiter=delimiter) for cell in row]
+    assert [cell for cell in read_back if cell.strip().startswith(tuple("=+@"))] == []
+    assert "a=b" in read_back[-1]
+
+
+@pytest.mark.parametrize("title", ["Memory", "Data\n"])
+@pytest.mark.parametrize("table", ["user,text\nana,Cat\n", "memory\nCat\n"])
+def test_a_one_word_title_is_not_the_header(tmp_path, title, table):
+    (tmp_path / "m.csv").write_text(f"{title}\n{table}")
+    assert [memory.text for _, memory in read_memories(tmp_path / "m.csv", "ana")] == ["Cat"]
+
+
+def messages(tmp_path, table):
+    (tmp_path / "t.csv").write_text(table)
+    return [message for part in read_transcripts(tmp_path / "t.csv", "ana") for message in part.messages]
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells"),
+    [
+        *((name, "2024-03-05 10:30") for name in ("Time", "Sent", "created", "Timestamp (UTC)", "Zeitpunkt")),
+        ("ts", "1709634600"),
+        ("Date,Time", "5 March 2024,10:30"),
+        ("birth date,when", "1990-01-01,2024-03-05T10:30Z"),
+    ],
+)
+def test_a_time_column_is_found_by_name_or_by_value(tmp_path, columns, cells):
+    (message,) = messages(tmp_path, f"role,text,{columns}\nuser,Cat,{cells}\n")
+    assert message["observed_at"].startswith("2024-03-05T10:30")
+
+
+@pytest.mark.parametrize(
+    ("dates", "days"),
+    [
+        (["05/03/2024", "13/03/2024 09:00"], ["2024-03-05", "2024-03-13"]),
+        (["3/13/24", "5/3/24"], ["2024-03-13", "2024-05-03"]),
+        (["05/03/2024"], "ambiguous"),
+        (["24/03/14"], "ambiguous"),
+        (["13/03/2024", "05/03/2024", "03/13/2024"], "both orders"),
+    ],
+)
+def test_the_order_of_day_and_month_is_settled_by_the_file_or_refused(tmp_path, dates, days):
+    table = "role,text,date\n" + "".join(f"user,Cat,{date}\n" for date in dates)
+    if isinstance(days, str):
+        with pytest.raises(InputError, match=days):
+            messages(tmp_path, table)
+    else:
+        assert [message["observed_at"][:10] for message in messages(tmp_path, table)] == days
+
+
+def test_the_role_is_in_the_column_that_holds_one(tmp_path):
+    read_ = messages(tmp_path, "sender,type,text\nuser,text,Cat\nbot,text,Dog\n")
+    assert [message["role"] for message in read_] == ["user", "assistant"]
+
+
+def test_a_cell_that_is_nested_too_deeply_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"line 2: .*nested too deeply"):
+        messages(tmp_path, "messages\n" + '"[{""a"":' + "[" * 100_000 + '"\n')
+
+
+@pytest.mark.parametrize("column", ["Observed At", "observedAt", "timestamp"])
+def test_cases_are_read_as_transcripts_are(tmp_path, column):
+    talk = json.dumps([{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Cat"}])
+    (tmp_path / "c").write_text(json.dumps({"claim": "Cat", "messages": talk, column: "2024-03-05"}))
+    (case,) = read_cases(tmp_path / "c", Case)
+    assert ([m["role"] for m in case.messages], case.observed_at[:10]) == (
+        ["user", "assistant"],
+        "2024-03-05",
+    )

@@ -8,11 +8,13 @@ from mem0 import AsyncMemoryClient, MemoryClient
 from mem0.client.types import AddMemoryOptions
 from mem0.exceptions import LLMError, MemoryNotFoundError
 
+from fakes import LiteralJudge
 from mem0_support import ANA, Driver, assistant, texts, user
 from provenance_guard import Guard, InputError
 from provenance_guard.llm import ChatModel
 from provenance_guard.testing import ScriptedJudge
 from provenance_guard_mem0 import AsyncGuardedMemoryClient, GuardedMemoryClient
+from provenance_guard_mem0._hosted import backend
 
 TALK = [user("I have a cat called Miso and I live in Leeds."), assistant("You must love knitting.")]
 
@@ -88,19 +90,54 @@ def test_a_metadata_update_cannot_forge_or_drop_the_tag(make, hosted):
     [
         lambda client, id: client.delete(id),
         lambda client, id: client.batch_delete([{"memory_id": id}]),
-        lambda client, _: client.delete_all(**ANA),
-        lambda client, _: client.delete_users(**ANA),
-        lambda client, _: client.reset(),
+        lambda client, _: client.delete_all(user_id="*"),
     ],
-    ids=["delete", "batch_delete", "delete_all", "delete_users", "reset"],
+    ids=["delete", "batch_delete", "delete_all"],
 )
-def test_every_delete_reaches_the_ledger_and_can_be_undone(make, hosted, delete):
+def test_a_delete_of_some_memories_reaches_the_ledger_and_can_be_undone(make, hosted, delete):
     client = make(ScriptedJudge())
     (cat,) = added(client, "Has a cat")
     delete(client, cat)
     assert (hosted.memories, client.guard.explain(cat).record.status) == ({}, "deleted")
     client.guard.restore(cat)
     assert texts(hosted.memories.values()) == ["Has a cat"]
+
+
+@pytest.mark.parametrize("method", ["delete_all", "delete_users", "reset"])
+def test_deleting_a_whole_user_erases_their_conversations(make, hosted, method):
+    client = make(ScriptedJudge())
+    added(client, "Has a cat")
+    getattr(client, method)(**({} if method == "reset" else ANA))
+    assert (hosted.memories, "Miso" in json.dumps(client.guard.export("ana"))) == ({}, False)
+
+
+def test_a_wildcard_spares_the_memories_that_have_no_such_id(make):
+    client = make(ScriptedJudge())
+    added(client, "Has a cat")
+    client.delete_all(agent_id="*")
+    client.flush()
+    assert texts(client.guard.records(status="active")) == texts(client.get_all(filters=ANA)) == ["Has a cat"]
+
+
+def test_a_memory_of_a_run_can_be_updated(make):
+    client = make(ScriptedJudge())
+    (result,) = client.add("Has a cat", infer=False, evidence=TALK, run_id="r")["results"]
+    assert client.update(result["id"], text="Has a cat named Miso")["memory"] == "Has a cat named Miso"
+
+
+def test_apps_are_tenants(make):
+    client = make(LiteralJudge())
+    client.add([user("Cat")], infer=False, app_id="one", **ANA)
+    assert client.add("Cat", infer=False, evidence="Hello", app_id="two", **ANA)["results"] == []
+
+
+@pytest.mark.parametrize(("polls", "unreached"), [(2, 0), (10_000, 1)])
+def test_an_erasure_waits_for_the_services_queue(make, hosted, monkeypatch, polls, unreached):
+    monkeypatch.setattr(backend, "DELETE_SECONDS", 30 if polls == 2 else 0)
+    client = make(ScriptedJudge())
+    added(client, "Has a cat")
+    hosted.polls_before_a_delete = polls
+    assert len(client.guard.erase("ana").unreached) == len(hosted.memories) == unreached
 
 
 def test_a_write_whose_reply_was_lost_is_found_again_not_copied(make, hosted):
@@ -120,7 +157,7 @@ def test_a_repeat_of_a_memory_from_before_the_guard_tags_that_one(make, hosted):
 def test_with_a_judge_that_accepts_everything_it_is_the_bare_client(make, hosted):
     def calls(client, who):
         first = client.add([user("I have a cat"), assistant("Nice"), user("I run")], infer=False, user_id=who)
-        cat, run = (result["id"] for result in first["results"])
+        cat, _, run = (result["id"] for result in first["results"])
         return [
             sorted(first.keys() - {"held", "superseded"}),
             [(result["event"], result["data"]) for result in first["results"]],

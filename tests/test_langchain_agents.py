@@ -120,8 +120,15 @@ def test_a_plain_graph_needs_no_set_up(store):
 def test_a_langmem_manager(model, store, chat):
     chat.replies.append(calls("Memory", {"content": TRUE}, {"content": FALSE}))
     with store.evidence(TALK["messages"], user_id="ana") as block:
-        create_memory_store_manager(model, namespace=NAMESPACE, store=store).invoke(TALK, config())
+        puts = create_memory_store_manager(model, namespace=NAMESPACE, store=store).invoke(TALK, config())
     assert (contents(store), [held["memory"] for held in block.held]) == ([TRUE], [FALSE])
+    assert [put["value"]["content"] for put in block.landed(puts)] == [{"content": TRUE}]
+
+
+def test_a_managers_own_model_is_refused_as_the_judge(model):
+    store = GuardedStore(InMemoryStore(), Guard(LLMJudge("openai/scripted-agent")))
+    with pytest.raises(ConfigError, match="self_audit"), store.evidence([], user_id="ana"):
+        create_memory_store_manager(model, namespace=NAMESPACE, store=store).invoke(TALK, config())
 
 
 async def test_an_async_langmem_manager_with_a_profile(model, chat):

@@ -13,9 +13,11 @@ from playwright.sync_api import expect
 from werkzeug.serving import make_server
 
 from fakes import ClauseJudge, LiteralJudge
-from mem0_support import user
+from mem0_support import ANA, texts, user
 from provenance_guard import Guard, Policy
+from provenance_guard._guard import engine_of
 from provenance_guard._ledger import pages
+from provenance_guard._manage.decisions import cases
 from provenance_guard._review.app import make_app
 from provenance_guard.judges import Conflict
 from provenance_guard.testing import ScriptedJudge
@@ -31,8 +33,9 @@ class Doubting(LiteralJudge):
 
 
 @pytest.fixture
-def memory(sync_mem):
-    memory = sync_mem.guarded(Doubting())
+def memory(sync_mem, request):
+    ledger = request.getfixturevalue("ledger") if "ledger" in request.fixturenames else None
+    memory = sync_mem.guarded(guard=Guard(Doubting(), ledger))
     memory.extract([user("Cat"), user("Oslo"), user("Dog")], "Cat", "Oslo", "Dog", "Pilot", "Diver", "Poet")
     memory.extract([user("Not: Oslo"), user("Not: Dog")])
     return memory
@@ -68,7 +71,7 @@ def test_a_memory_shows_each_part_with_its_tag_and_quote(site, page, sync_mem):
     )
 
 
-def test_release_reject_restore_and_edit_reach_the_store(site, page, memory):
+def test_release_reject_restore_and_edit_reach_the_store(site, page, memory, ledger):
     row(page, "Pilot").get_by_role("button", name="Release").click()
     done(page, "Released 1")
     row(page, "Oslo").get_by_role("button", name="Restore").click()
@@ -99,8 +102,8 @@ def test_by_keyboard_and_in_bulk_and_the_decisions_become_cases(site, page, memo
     with page.expect_download() as download:
         page.get_by_role("link", name="Export decisions").click()
     download.value.save_as(tmp_path / "cases.jsonl")
-    cases = map(json.loads, (tmp_path / "cases.jsonl").read_text().splitlines())
-    assert {case["claim"]: case["supported"] for case in cases} == {
+    written = map(json.loads, (tmp_path / "cases.jsonl").read_text().splitlines())
+    assert {case["claim"]: case["supported"] for case in written} == {
         "Poet": True,
         "Diver": True,
         "Pilot": False,
@@ -114,6 +117,99 @@ def test_a_doubt_is_shown_beside_its_cause(site, page, memory):
     page.get_by_role("button", name="Keep").click()
     done(page, "Restored 1")
     assert not any(record.in_doubt for record in memory.guard.records())
+
+
+def test_a_doubt_that_is_retired_is_a_revision_and_no_case_against_the_judge(site, page, memory):
+    page.get_by_role("link", name="Doubts").click()
+    page.get_by_role("button", name="Retire").click()
+    done(page, "Retired 1")
+    assert texts(memory.guard.records(status="superseded")) == ["Oslo", "Dog"]
+    assert (memory.stored(), list(cases(engine_of(memory.guard)))) == (["Cat"], [])
+
+
+def test_going_back_leaves_no_tick(site, page):
+    page.goto(f"{site}/memories?status=quarantined")
+    row(page, "Diver").get_by_label("Tick").check()
+    page.keyboard.press("r")
+    done(page, "Released 1")
+    page.go_back()
+    expect(page.locator("input:checked")).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    ("text", "status"), [("Cat", "active"), ("Pilot", "quarantined"), ("Oslo", "superseded")]
+)
+def test_an_edit_can_be_undone(site, page, memory, text, status):
+    page.get_by_role("link", name=text, exact=True).click()
+    page.get_by_label("Text").fill("Edited text")
+    page.get_by_role("button", name="Save").click()
+    page.get_by_role("link", name="edited from another").click()
+    page.get_by_role("link", name="See the edit").click()
+    page.get_by_role("button", name="Undo edit").click()
+    done(page, "Undid 1")
+    assert (memory.stored(), text in texts(memory.guard.records(status=status))) == (["Cat", "Dog"], True)
+
+
+@pytest.mark.parametrize("queued", [False, True])
+@pytest.mark.parametrize("text", ["Cat", "Oslo"])
+def test_restoring_the_old_record_undoes_its_edit(memory, text, queued):
+    guard = Guard() if queued else memory.guard
+    old = next(record for record in guard.records() if record.text == text)
+    guard.edit(old.id, "Edited text")
+    guard.restore(old.id)
+    memory.flush()
+    assert set(memory.stored()) == {"Cat", "Dog", text}
+
+
+def test_only_changes_are_counted_and_an_approval_shows(site, page):
+    for action, message in (
+        ("Approve", "Approved 2."),
+        ("Approve", "Approved 0."),
+        ("Release", "Released 3."),
+    ):
+        page.get_by_label("All", exact=True).check()
+        page.locator(".bar").get_by_role("button", name=action).click()
+        done(page, message)
+    expect(row(page, "Cat").locator(".meta")).to_contain_text("approved")
+
+
+def test_a_decision_stands_again_when_the_next_is_undone(memory):
+    pilot = memory.guard.records(status="quarantined")[0]
+    for decide in (memory.guard.release, memory.guard.reject, memory.guard.restore):
+        decide(pilot.id)
+    assert [(c["claim"], c["supported"]) for c in cases(engine_of(memory.guard))] == [("Pilot", True)]
+
+
+def test_an_idle_edit_changes_nothing_and_a_second_tab_spoils_no_form(site, page, memory):
+    page.get_by_role("link", name="Cat").click()
+    page.request.get(f"{site}/?token=token")
+    for text, message in (("Cat", "nothing has changed"), ("Dog", "says that already")):
+        page.get_by_label("Text").fill(text)
+        page.get_by_role("button", name="Save").click()
+        done(page, message)
+    assert texts(memory.get_all(filters=ANA, provenance="stated")).count("Cat") == 1
+    assert memory.stored() == ["Cat", "Dog"]
+
+
+def test_a_store_that_fails_during_a_decision_is_caught_up_later(site, page, memory, monkeypatch):
+    with monkeypatch.context() as outage:
+        outage.setattr(memory.vector_store, "delete", lambda *_, **__: 1 / 0)
+        row(page, "Cat").get_by_role("button", name="Reject").click()
+        done(page, "1 queued")
+    memory.flush()
+    assert memory.stored() == ["Dog"]
+
+
+def test_a_profiles_fields_are_reviewed_one_by_one(site, page, memory):
+    store = GuardedStore(InMemoryStore(), memory.guard)
+    with store.evidence("User's home: Oslo", user_id="bo"):
+        store.put(("memories", "bo"), "p", {"home": "Oslo", "job": "pilot"})
+    page.goto(f"{site}/memories?user=user:bo")
+    row(page, "User's job: pilot").get_by_role("button", name="Release").click()
+    done(page, "Released 1")
+    row(page, "User's home: Oslo").get_by_role("button", name="Reject").click()
+    done(page, "Rejected 1")
+    assert store.get(("memories", "bo"), "p").value == {"job": "pilot"}
 
 
 def test_hostile_text_stays_text_and_is_found_and_paged(site, page, memory, monkeypatch):

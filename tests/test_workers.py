@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from pathlib import Path
 import pytest
 
 import worker_app
+from conftest import missing
 from mem0_support import user
 from postgres_server import PASSWORD, all_rows
 
@@ -128,6 +130,17 @@ def test_two_workers_drain_in_order_through_a_kill_a_restart_and_a_failing_judge
     memory.guard.erase("u1")
     rows = all_rows(os.environ["TEST_DATABASE"])
     assert ("Zebra u1 " in rows, "Zebra u2 " in rows) == (False, True)
+
+
+def test_a_worker_serves_from_behind_pgbouncer(app, start_worker, postgres, pgvector, monkeypatch):
+    if not shutil.which("pgbouncer"):
+        missing("needs PgBouncer on PATH")
+    with postgres.pooled(pgvector) as url:
+        monkeypatch.setenv("TEST_LEDGER", url)
+        memory, _ = app(), start_worker()
+        write(memory, "ana", 0)
+        memory.flush(timeout=90)
+        assert len(memory.get_all(filters={"user_id": "ana"})["results"]) == CLAIMS - 1
 
 
 def test_a_worker_serves_a_sqlite_ledger_too(app, start_worker, tmp_path, monkeypatch):

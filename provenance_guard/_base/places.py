@@ -5,6 +5,7 @@ import os
 import re
 import socket
 import uuid
+import weakref
 from collections.abc import Mapping
 
 _LOCATES = re.compile(
@@ -12,6 +13,7 @@ _LOCATES = re.compile(
     r"|index_name|bucket|project|region|namespace|directory"
 )
 _CREDENTIALS = re.compile(r"(?<=//)[^/]*@|\?.*|\b(?:password|user)=\S*")
+_in_memory: dict[int, str] = {}
 
 
 def place_of(kind: str, settings: Mapping[str, object]) -> str:
@@ -26,8 +28,10 @@ def place_of(kind: str, settings: Mapping[str, object]) -> str:
 
 
 def place_in_memory(store: object) -> str:
-    """For a store that lasts as long as its object, and is marked to be known again."""
-    return str(vars(store).setdefault("_provenance_place", f"{_machine()} {os.getpid()} {uuid.uuid4().hex}"))
+    """For a store that lasts as long as its object."""
+    if id(store) not in _in_memory:
+        weakref.finalize(store, _in_memory.pop, id(store), None)
+    return _in_memory.setdefault(id(store), f"{_machine()} {os.getpid()} {uuid.uuid4().hex}")
 
 
 def is_gone(place: str) -> bool:

@@ -106,7 +106,8 @@ class ChatModel:
         if meter:
             meter.allow_call()
         response = self._complete(litellm, list(messages), {**self._options, **options})
-        usage, choice = _usage(litellm, response), response.choices[0]
+        with _quiet(litellm):
+            usage, choice = _usage(litellm, response), response.choices[0]
         with self._lock:
             self.usage = _total(self.usage, usage)
         count_usage(self.model, usage)
