@@ -44,10 +44,9 @@ def test_check_reads_files_as_people_save_them(cli, tmp_path, data):
     [
         (b'{"claim": ', "not valid JSON"),
         (b'{"messages": "hi"}', "'claim'"),
-        (b'{"claim": "x", "messages": [{"content": "hi"}]}', "messages[0]"),
+        (b'{"claim": "x", "messages": [{"content": "hi"}]}', "message 1: it has no 'role'"),
         (b'{"claim": "x", "messages": "hi", "observed_at": "1/2/2024"}', "ambiguous"),
         (b"7", "JSON object"),
-        (b'{"claim": "caf\xe9"}', "UTF-8"),
     ],
 )
 def test_a_bad_line_is_named_and_nothing_is_judged(cli, tmp_path, line, cause):

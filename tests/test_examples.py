@@ -56,9 +56,11 @@ def test_readme_code_prints_what_its_comments_say(code, chat, tmp_path):
         "TMPDIR": str(tmp_path),
         "MEM0_DIR": str(tmp_path),
     }
-    assert output_of("-c", code, **settings).splitlines() == re.findall(
-        r"^print\(.*# (.*)$", code, re.MULTILINE
-    )
+    # Mem0's default store is one folder for the whole machine.
+    own = {"vector_store": {"config": {"path": str(tmp_path / "qdrant")}}}
+    assert output_of(
+        "-c", code.replace("(Memory())", f"(Memory.from_config({own}))"), **settings
+    ).splitlines() == re.findall(r"^print\(.*# (.*)$", code, re.MULTILINE)
 
 
 def test_the_api_reference_is_up_to_date():

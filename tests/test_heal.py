@@ -53,7 +53,7 @@ def test_nothing_comes_back_after_delete_all(memory):
 def test_nothing_comes_back_after_delete_all_though_nothing_else_was_left(memory):
     memory.extract([user("Not: owns boats")])
     memory.delete_all(**ANA)
-    assert {healing.action for healing in memory.guard.heal(apply=True)} == {"leave"}
+    assert (memory.guard.heal(apply=True), memory.stored()) == ([], [])
 
 
 def test_nothing_comes_back_from_a_forgotten_conversation(memory):

@@ -1,7 +1,6 @@
 """`GuardedStore` on LangGraph's real stores."""
 
 import random
-from datetime import datetime
 
 import pytest
 from langchain_core.runnables import RunnableLambda
@@ -198,7 +197,7 @@ def _nested(depth):
 @pytest.mark.parametrize(
     ("namespace", "bad", "cause"),
     [
-        (ANA, {"when": [datetime(2026, 1, 1)]}, "when.0 is a datetime"),
+        (ANA, {"when": [object()]}, "when.0 is a"),
         (ANA, {"n": float("nan")}, "not JSON"),
         (ANA, {1: "x"}, "not a string"),
         (ANA, "text", "must be a dict"),

@@ -12,6 +12,7 @@ from alembic.script import ScriptDirectory
 from sqlmodel import SQLModel
 
 from provenance_guard import ConfigError, Guard, InputError, LedgerError, Policy
+from provenance_guard._guard import engine_of
 from provenance_guard._ledger.database import HEAD, MIGRATIONS, VERSION_TABLE, ledger_url
 from provenance_guard._ledger.tables import Table
 from provenance_guard.stores import Candidate, Scope, read_transcript
@@ -19,7 +20,7 @@ from provenance_guard.testing import DictBackend, ScriptedJudge
 
 
 def submit(guard, *claims, said="I have a cat", backend=None):
-    gate = guard.attach("store", backend or DictBackend())
+    gate = guard.attach("store", backend or engine_of(guard).backends.get("store") or DictBackend())
     return gate.submit(
         Scope("ana"), [Candidate(claim, "extracted") for claim in claims], read_transcript(said)
     )

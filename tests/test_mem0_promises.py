@@ -227,7 +227,7 @@ def test_stores_in_one_ledger_are_separate(mem):
     home.extract([user(CAT)], "Has a cat named Miso")
     assert work.extract([user("What is 15% of 240?")], "Has a cat named Miso")["results"] == []
     work.reset()
-    assert [(r.store, r.status) for r in guard.records("ana")] == [("home", "active"), ("work", "deleted")]
+    assert [(r.store, r.status) for r in guard.records("ana")] == [("home", "active")]
 
 
 def _script(memory, chat):

@@ -154,7 +154,7 @@ def test_delete_all_and_reset_keep_the_ledger_in_step(mem):
     ]
 
     memory.reset()
-    assert {(r.status, r.queued) for r in memory.guard.records("ana")} == {("deleted", False)}
+    assert memory.guard.records("ana") == []
     with pytest.warns(NoEvidenceWarning):
         memory.add("Owns skis", infer=False, **ANA)
 

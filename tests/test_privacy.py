@@ -66,7 +66,10 @@ def test_erase_covers_every_store_and_lists_those_it_cannot_reach(sync_mem, ledg
     memory.extract([user("Dog")], "Dog")
     store.flush()
     assert (memory.stored(), store.search(("memories",))) == (["Dog"], [])
-    assert Guard(ledger=ledger).erase("bo").unreached == []
+    assert Guard(ledger=ledger).erase("bo").unreached == [
+        "langgraph",
+        "mem0",
+    ]
 
 
 def test_a_job_in_flight_does_not_bring_the_user_back(sync_mem, ledger):

@@ -1,6 +1,6 @@
 """Properties of the pure decision core, over arbitrary records, verdicts and policies."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from hypothesis import given, settings
@@ -33,6 +33,7 @@ class Memory:
     store_id: None = None
     addressed: bool = False
     to_judge: bool = False
+    payload: dict = field(default_factory=dict)
 
 
 def maybe(strategy):
