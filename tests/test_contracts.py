@@ -103,7 +103,7 @@ class TestLangGraph(StoreContract):
 class TestVectorStore(StoreContract):
     def setup_method(self):
         self.store = InMemoryVectorStore(DeterministicFakeEmbedding(size=8))
-        self.backend = Documents(self.store, lambda: None)
+        self.backend = Documents(self.store, lambda: None, "user_id", None)
 
     def texts(self):
         return [document["text"] for document in self.store.store.values()]

@@ -5,6 +5,8 @@ import sys
 from types import SimpleNamespace
 
 import pytest
+from langchain_core.embeddings import DeterministicFakeEmbedding
+from langchain_core.vectorstores import InMemoryVectorStore
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
@@ -14,7 +16,7 @@ from fakes import LiteralJudge
 from mem0_support import ANA, Unreliable, bytes_under, texts, user
 from provenance_guard import Guard, InputError
 from provenance_guard.stores import Scope
-from provenance_guard_langchain import GuardedStore
+from provenance_guard_langchain import GuardedStore, GuardedVectorStore
 
 MARKER = "Zanzibar7391"
 
@@ -142,3 +144,35 @@ def test_a_deleted_fact_does_not_return_in_other_words(sync_mem):
     assert memory.stored() == []
     memory.extract([user("My beagle has fleas.")], "Owns a beagle")
     assert memory.stored() == ["Owns a beagle"]
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_the_history_of_an_old_memory_that_the_app_has_deleted_is_erased(sync_mem, tmp_path, whole):
+    bare = sync_mem.bare()
+    (old,) = bare.add(MARKER, infer=False, **ANA)["results"]
+    memory = sync_mem.guarded(LiteralJudge(), bare=bare)
+    memory.delete_all(**ANA) if whole else memory.delete(old["id"])
+    assert (memory.guard.erase("ana").unreached, MARKER in bytes_under(tmp_path)) == ([], False)
+
+
+def test_a_memory_that_forgetting_withdraws_leaves_no_history(memory):
+    memory.extract([user(MARKER)], MARKER, conversation_id="one")
+    memory.guard.forget("ana", "one")
+    assert MARKER not in memory.history_text()
+
+
+def test_documents_from_before_the_guard_are_erased():
+    bare = InMemoryVectorStore(DeterministicFakeEmbedding(size=8))
+    bare.add_texts(["Cat", "Dog"], [ANA, {"user_id": "bo"}])
+    assert GuardedVectorStore(bare).guard.erase("ana").unreached == []
+    assert [document["text"] for document in bare.store.values()] == ["Dog"]
+
+
+def test_a_store_that_is_not_attached_is_asked_too(memory):
+    assert GuardedStore(InMemoryStore()).guard.erase("ana").unreached == ["mem0"]
+
+
+def test_what_is_said_again_after_delete_all_is_stored(memory):
+    for _ in range(2):
+        memory.delete_all(**ANA)
+        assert texts(memory.extract([user("Cat")], "Cat")) == ["Cat"]

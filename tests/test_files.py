@@ -106,7 +106,10 @@ def messages(tmp_path, table):
     ("columns", "cells"),
     [
         *((name, "2024-03-05 10:30") for name in ("Time", "Sent", "created", "Timestamp (UTC)", "Zeitpunkt")),
-        ("ts", "1709634600"),
+        *(("ts", cell) for cell in ("1709634600", "1709634600000000", "45356.4375", "20240305T103000Z")),
+        *(("Sent", cell) for cell in ("05-Mar-24 10:30", "Tue Mar 5 10:30:00 2024")),
+        ("Member since,Time", "2020-01-01,2024-03-05 10:30"),
+        ("date,response_time,sent", "2024-03-05 10:30,45:10,true"),
         ("Date,Time", "5 March 2024,10:30"),
         ("birth date,when", "1990-01-01,2024-03-05T10:30Z"),
     ],

@@ -1,11 +1,14 @@
 """Tenants, applications and namespaces keep people apart."""
 
 import pytest
+from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
+from langgraph.store.sqlite import SqliteStore
 
 from fakes import LiteralJudge
-from mem0_support import ANA, Driver, texts, user
-from provenance_guard import ConfigError, Guard, LedgerError
+from mem0_support import ANA, Driver, bytes_under, texts, user
+from provenance_guard import ConfigError, Guard, LedgerError, NoEvidenceWarning
+from provenance_guard._guard import engine_of
 from provenance_guard.audit import Audit
 from provenance_guard.stores import Scope
 from provenance_guard.testing import DictBackend
@@ -89,3 +92,86 @@ def test_any_namespace_of_the_conversations_user_is_judged_and_erased(namespace)
     say(store, namespace, "Cat", "Cat", "Pilot")
     assert notes(store, *namespace) == ["Cat"]
     assert (store.guard.erase("ana").unreached, notes(store, *namespace)) == ([], [])
+
+
+def test_a_turn_of_no_known_tenant_is_nobodys_unless_a_search_shows_it():
+    store, acme = GuardedStore(InMemoryStore(), Guard(LiteralJudge())), ("acme", "memories", "1")
+    say(store, acme, "Lisbon", "Lisbon")
+    with pytest.warns(NoEvidenceWarning, match="tenant is unknown"):
+        say(store, acme, ["Not: Lisbon", "Diabetes"])
+    assert (notes(store, *acme), "Diabetes" in str(store.guard.export("1"))) == (["Lisbon"], False)
+    with store.evidence("Not: Lisbon", user_id="1"):
+        store.search(acme)
+    assert notes(store, *acme) == []
+
+
+def test_erasing_a_tenants_user_takes_the_turns_from_before_the_tenant_showed(home):
+    store, acme = GuardedStore(InMemoryStore(), Guard(LiteralJudge())), ("acme", "memories", "1")
+    say(store, acme, "Diabetes")
+    say(store, acme, "Lisbon", "Lisbon")
+    assert store.guard.erase(Scope("1", tenant="acme")).unreached == []
+    assert ("Diabetes" in bytes_under(home), "Lisbon" in bytes_under(home)) == (False, False)
+
+
+def test_a_tenant_that_the_namespace_does_not_show_is_refused():
+    store = GuardedStore(InMemoryStore(), Guard(LiteralJudge()))
+    with pytest.raises(ConfigError, match="namespaces="):
+        say(store, ("memories", "1"), "Cat", "Cat", tenant="acme")
+
+
+def test_a_category_after_the_user_is_no_tenant():
+    store = GuardedStore(InMemoryStore(), Guard(LiteralJudge()), namespaces=[("{user_id}", "{category}")])
+    for category, turns in (("home", ["Lisbon"]), ("work", ["Not: Lisbon", "Nurse"])):
+        with store.evidence(turns, user_id="1"):
+            store.put(("1", category), "k", {"content": turns[-1]})
+    assert notes(store, "1") == ["Nurse"]
+
+
+def test_an_item_that_has_been_judged_stays_guarded_and_is_exported():
+    store = GuardedStore(InMemoryStore(), Guard(LiteralJudge()))
+    say(store, ("facts", "ana"), "Cat", "Cat")
+    store.put(("facts", "ana"), "Cat", {"content": "Pilot"})
+    assert [item["value"] for item in store.guard.export("ana")["stores"]["langgraph"]] == [
+        {"content": "Cat"}
+    ]
+
+
+def test_stores_that_do_not_say_where_they_are_are_told_apart():
+    class Nowhere(BaseStore):
+        def __init__(self):
+            self.batch = InMemoryStore().batch
+
+        batch = abatch = None
+
+    guard = Guard(LiteralJudge())
+    assert [GuardedStore(store, guard).name == "langgraph" for store in (Nowhere(), Nowhere())] == [
+        True,
+        False,
+    ]
+
+
+def test_two_stores_that_have_shared_a_name_part_ways(sync_mem):
+    bare = [sync_mem.bare(), sync_mem.bare()]
+    for store, pet in zip(bare, ("Cat", "Dog"), strict=True):
+        Driver(
+            GuardedMemory(store.memory, guard := Guard(LiteralJudge()), name="mem0"), sync_mem.chat
+        ).extract([user(pet)], pet)
+    with engine_of(guard).ledger.stores() as stores:
+        stores.get("mem0").places = []  # as migration 0002 leaves it
+    assert [GuardedMemory(store.memory).name == "mem0" for store in bare] == [True, False]
+
+
+def test_a_new_name_does_not_orphan_a_stores_records(sync_mem):
+    bare = sync_mem.bare()
+    sync_mem.guarded(LiteralJudge(), bare=bare).extract([user("Cat")], "Cat")
+    with pytest.raises(ConfigError, match="knows this store as 'mem0'"):
+        GuardedMemory(bare.memory, name="support")
+
+
+def test_a_store_that_has_moved_keeps_its_records(tmp_path):
+    for path, turn, left in (("a.db", "Lisbon", ["Lisbon"]), ("b.db", "Not: Lisbon", [])):
+        with SqliteStore.from_conn_string(str(tmp_path / path)) as bare:
+            bare.setup()
+            say(store := GuardedStore(bare, Guard(LiteralJudge())), ("memories", "1"), turn, *left)
+            assert notes(store, "memories") == left
+        (tmp_path / path).rename(tmp_path / "b.db")

@@ -27,6 +27,8 @@ FACT = "Has diabetes"
         (["ana_silva", "Bob"], "Ana", True),
         ([None, "Bob"], "Ana", True),
         (["u-17"], None, True),
+        (["u_8812"], "Ana", True),
+        (["customer"], "Ana", True),
     ],
 )
 def test_in_a_group_chat_only_the_users_own_messages_count(sync_mem, names, user_name, stored):

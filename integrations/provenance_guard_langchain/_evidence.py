@@ -4,6 +4,7 @@ import asyncio
 import os
 import threading
 import uuid
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,7 +18,7 @@ from cachetools import LRUCache
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import ensure_config
 
-from provenance_guard import Guard, InputError, Record
+from provenance_guard import ConfigError, Guard, InputError, NoEvidenceWarning, Record
 from provenance_guard.judges import Transcript
 from provenance_guard.stores import Candidate, Gate, Outcome, Scope, StoreBackend, read_transcript
 
@@ -29,6 +30,10 @@ _HINT = (
     "Give the agent ProvenanceMiddleware(store), or write inside "
     "`with store.evidence(messages, user_id=...)` with the user that the write names. "
     "For a person's own edit use `with store.trusted()`."
+)
+_NO_TENANT = (
+    "The user's tenant is unknown, so turns that write no memory are not recorded and retire none. Pass "
+    "tenant=, or put it in the run's context or config."
 )
 _LATEST_MESSAGES = 2_000
 _THREADS_REMEMBERED = 1_000
@@ -93,11 +98,14 @@ class Evidence:
         self._source, self._transcript = source, transcript
         self._user = None if user_id is None else Scope(user_id).user_id
         self._tenants = source._tenants() if tenant is None else {str(tenant).strip()}
+        self._tenant_given = tenant is not None
+        self._read_from: set[tuple[str, ...]] = set()
         self._conversation = None if conversation_id is None else str(conversation_id)
         self._writer = uuid.uuid4().hex
         self._landed: dict[tuple[tuple[str, ...], str], Mapping[str, Any] | None] = {}
         self._blocks: list[ExitStack] = []
         self._recorded: list[Scope] = []
+        self._written: set[Scope] = set()
         self._lock = threading.Lock()
 
     def landed(self, puts: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
@@ -133,10 +141,17 @@ class Evidence:
     def _record_early(self) -> None:
         """As far as it is known whose the turns are before anything is written."""
         for tenant in self._tenants if self._user else ():
-            self._record(Scope(self._user, tenant=tenant))
+            scope = Scope(self._user, tenant=tenant)
+            if tenant or not self._source._gate.lacks_tenant(scope):
+                self._record(scope)
 
     def _record(self, scope: Scope) -> None:
         """Puts the turns in a person's ledger, once, unless they are another's."""
+        if self._tenant_given and not scope.tenant:
+            raise ConfigError(
+                "The conversation has a tenant, but the namespace shows none. Say where it is with "
+                "namespaces=, as in ('memories', '{org_id}', '{user_id}')."
+            )
         known = self._tenants - {None}
         foreign = self._user not in (None, scope.user_id) or (known and scope.tenant not in (*known, None))
         with self._lock:
@@ -145,7 +160,16 @@ class Evidence:
                 self._recorded.append(scope)
 
     def _revise(self) -> None:
-        for scope in list(self._recorded):
+        """What the block has read shows its tenant too, if it has written nothing."""
+        if self._user and not self._recorded:
+            read = {self._source._scope_at(namespace, self._user) for namespace in self._read_from}
+            if len(own := [scope for scope in read if scope and scope.user_id == self._user]) == 1:
+                self._record(own[0])
+            else:
+                warnings.warn(_NO_TENANT, NoEvidenceWarning, stacklevel=3)
+        # The turns were filed under the bare user id before a write showed their tenant.
+        tenants = any(scope.tenant for scope in self._recorded)
+        for scope in [s for s in self._recorded if s.tenant or s in self._written or not tenants]:
             self._note(self._source._gate.submit(scope))
 
     def _note(self, outcome: Outcome) -> None:
@@ -230,6 +254,9 @@ class Guarded:
         """The tenants that the current run is of, where None is none."""
         return {None}
 
+    def _scope_at(self, namespace: tuple[str, ...], user: str) -> Scope | None:
+        return None
+
     def _evidence(
         self,
         transcript: Transcript,
@@ -245,10 +272,13 @@ class Guarded:
             # With no person to file it under, it waits here for a background write on the same thread.
             with self._threads_lock:
                 self._threads[str(thread), evidence._user] = evidence
+        self._note_checkpointer()
+        return evidence
+
+    def _note_checkpointer(self) -> None:
         if not self._checkpointed and configurable().get("__pregel_checkpointer"):
             self._gate.mark_checkpointed()
             self._checkpointed = True
-        return evidence
 
     def _forget_threads(self) -> None:
         with self._threads_lock:
@@ -267,6 +297,8 @@ class Guarded:
         evidence = self._current.get() or self._from_graph() or self._from_thread(scope)
         if evidence:
             evidence._record(scope)
+            evidence._written.add(scope)
+        self._note_checkpointer()
         return Write(
             self._gate,
             scope,

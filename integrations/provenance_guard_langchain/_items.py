@@ -47,8 +47,15 @@ class Items:
         return []  # nothing is added to a value
 
     def tenant_of(self, entry: Entry) -> str | None:
-        scope = self._scope_of(tuple(entry.payload["put"]["namespace"]), entry.record.user_id)
+        scope = self.scope_of(tuple(entry.payload["put"]["namespace"]), entry.record.user_id)
         return (scope or entry.scope).tenant
+
+    def owner(self, namespace: Namespace, key: str) -> Scope | None:
+        """Of an item that was judged for being in a conversation's namespace. It stays guarded."""
+        judged = (
+            self.gate.stored(item_prefix(namespace, key), prefix=True) if self._namespaces.default else []
+        )
+        return judged[0].scope if judged else None
 
     def has_expired(self, entry: Entry) -> bool:
         put = entry.payload["put"]
@@ -90,19 +97,18 @@ class Items:
         person = Scope.named(user_id)
         known = {(item.namespace, item.key) for item in self._items_of(person)} | set(_addresses(store_ids))
         for namespace, key in known:
-            if person.covers(self._scope_of(namespace, person.user_id) or person):
+            if person.covers(self.scope_of(namespace, person.user_id) or person):
                 self.run(PutOp(namespace, key, None))
         if self._items_of(person):
             raise RuntimeError("the store still lists what was deleted")
-        unguarded = (n for n in self._all_namespaces() if person.user_id in n and not self._scope_of(n))
-        if left := [
-            n for n in unguarded if set((person.tenant or "").split(".")) <= {*n, ""} and self._items_in(n)
-        ]:
+        if left := [namespace for namespace in self._unguarded(person) if self._items_in(namespace)]:
             return f"Items stay in unguarded namespaces that have the user's id in them, such as {left[0]}."
         return None
 
     def export(self, person: Scope) -> list[dict[str, Any]]:
-        return [item.dict() for item in self._items_of(person)]
+        others = (item for namespace in self._unguarded(person) for item in self._items_in(namespace))
+        judged = (i for i in others if (owner := self.owner(i.namespace, i.key)) and person.covers(owner))
+        return [item.dict() for item in (*self._items_of(person), *judged)]
 
     def takes(self, text: str, payload: Mapping[str, Any]) -> bool:
         """A plain text can be cut, unless it was meant to overwrite another: that one then stays."""
@@ -156,7 +162,7 @@ class Items:
             for f in changed
         ]
 
-    def _scope_of(self, namespace: Namespace, user: str | None = None) -> Scope | None:
+    def scope_of(self, namespace: Namespace, user: str | None = None) -> Scope | None:
         try:
             return self._namespaces.scope_of(namespace, user)
         except InputError:
@@ -170,7 +176,12 @@ class Items:
         return found
 
     def _guarded_namespaces(self) -> list[tuple[Namespace, Scope]]:
-        return [(n, scope) for n in self._all_namespaces() if (scope := self._scope_of(n))]
+        return [(n, scope) for n in self._all_namespaces() if (scope := self.scope_of(n))]
+
+    def _unguarded(self, person: Scope) -> list[Namespace]:
+        """The other namespaces that have the person's labels in them."""
+        labels = {person.user_id, *(person.tenant.split(".") if person.tenant else ())}
+        return [n for n in self._all_namespaces() if labels <= set(n) and not self.scope_of(n)]
 
     def _items_of(self, person: Scope) -> list[Item]:
         theirs = (namespace for namespace, scope in self._guarded_namespaces() if person.covers(scope))

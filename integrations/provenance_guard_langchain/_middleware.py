@@ -47,11 +47,11 @@ class ProvenanceMiddleware(AgentMiddleware[Any, Any]):
     def after_agent(self, state: Any, runtime: Any) -> None:
         """Revises last, so that the replacement for a retired memory is stored first."""
         with self._evidence(state, runtime) as evidence:
-            if not (evidence._user and evidence._tenants) and not self._warned:
+            if not evidence._user and not self._warned:
                 self._warned = True
                 warnings.warn(
-                    "The user is unknown, or their tenant is, so turns that write no memory retire none. Put "
-                    "them in the run's context or config, or pass them to ProvenanceMiddleware.",
+                    "The user is unknown, so turns that write no memory retire none. Put user_id in the "
+                    "run's context or config, or pass it to ProvenanceMiddleware.",
                     NoEvidenceWarning,
                     stacklevel=2,
                 )

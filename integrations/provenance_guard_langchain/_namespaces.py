@@ -1,5 +1,6 @@
 """Which namespaces are guarded, and whose they are."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 
 from provenance_guard import ConfigError, InputError
@@ -19,7 +20,9 @@ _LAYOUTS: list[Namespace] = [
     ("*", _USER, "WORD"),
 ]
 _DEFAULT = [tuple(word if p == "WORD" else p for p in layout) for layout in _LAYOUTS for word in _WORDS]
+_ORGANISATION = re.compile(r"org|tenant|workspace|team|account|company|customer|app|project")
 _KINDS = {*_WORDS, *_USERS, "facts", "notes", "preferences", "semantic", "collection", "triples"}
+_KINDS |= {"settings", "todo", "todos", "tasks", "history", "summaries", "contacts", "events", "goals"}
 """Labels that say what a namespace holds, and not whose it is."""
 _NOT_ABOUT_THE_USER = {"episodes", "instructions", "prompts", "examples", "filesystem"}
 
@@ -27,7 +30,7 @@ _NOT_ABOUT_THE_USER = {"episodes", "instructions", "prompts", "examples", "files
 class Namespaces:
     """A pattern matches the namespaces that start with it, and the first match counts.
 
-    The labels at its placeholders, but for the user's, are the tenant.
+    The tenant is the labels at the placeholders before the user's, and at later ones for an organisation.
     """
 
     def __init__(self, patterns: Iterable[Sequence[str]] | None) -> None:
@@ -53,10 +56,7 @@ class Namespaces:
                 # ("memories",) lacks its user. ("settings",) is not on the way to (user, "memories").
                 nameless |= len(labels) == place and labels[-1] in pattern
             elif _is_a_name(labels[place]) and labels[place] not in self._never_users:
-                pairs = zip(pattern, namespace, strict=False)
-                return self._scope(
-                    namespace[place], [label for p, label in pairs if p != _USER and not _is_fixed(p)]
-                )
+                return self._scope(namespace[place], [namespace[at] for at in _tenant_places(pattern)])
             else:
                 nameless = True
         if user in namespace and self.default and _NOT_ABOUT_THE_USER.isdisjoint(labels):
@@ -71,7 +71,7 @@ class Namespaces:
     def tenants(self, settings: Callable[[str], object]) -> set[str | None]:
         """Those that a run can be told to be of before it writes, from the values of its placeholders."""
         filled = (
-            [settings(part.strip("{}")) for part in pattern if part != _USER and not _is_fixed(part)]
+            [settings(pattern[at].strip("{}")) for at in _tenant_places(pattern)]
             for pattern in self._patterns
         )
         return {".".join(map(str, labels)) or None for labels in filled if None not in labels}
@@ -79,6 +79,12 @@ class Namespaces:
     def _scope(self, user: str | None, tenant: Sequence[str]) -> Scope:
         """LangGraph allows no full stop in a label."""
         return Scope(user, tenant=".".join(t for t in tenant if not (self.default and t.lower() in _KINDS)))
+
+
+def _tenant_places(pattern: Namespace) -> list[int]:
+    user = pattern.index(_USER)
+    free = (at for at, part in enumerate(pattern) if not _is_fixed(part))
+    return [at for at in free if at < user or _ORGANISATION.search(pattern[at])]
 
 
 def _is_fixed(part: str) -> bool:

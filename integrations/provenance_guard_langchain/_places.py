@@ -27,4 +27,4 @@ def place(store: Any) -> str:
         from psycopg.conninfo import conninfo_to_dict
 
         return place_of("postgres", conninfo_to_dict(conninfo))
-    return place_of(type(store).__name__.removeprefix("Async"), getattr(store, "__dict__", {}))
+    return place_of(type(store).__name__.removeprefix("Async"), getattr(store, "__dict__", {}), store)

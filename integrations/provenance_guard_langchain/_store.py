@@ -1,8 +1,9 @@
 """A LangGraph store, guarded."""
 
 import inspect
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import wraps
 from typing import Any
 
 from langgraph.store.base import BaseStore, Op, PutOp, Result, validate_op_namespace
@@ -46,6 +47,7 @@ class GuardedStore(Guarded, BaseStore):
         self._items.gate = self._gate
         # Only accepted memories are in the store, so reads need nothing from the guard.
         vars(self).update({read: getattr(store, read) for read in _READS})
+        vars(self).update({read: self._noted(getattr(store, read)) for read in ("search", "asearch")})
 
     def provenance(self, namespace: Namespace, key: str) -> dict[str, Record]:
         """The record behind each of an item's fields, by a name like `content` or `hobbies[0]`.
@@ -111,6 +113,22 @@ class GuardedStore(Guarded, BaseStore):
     def _tenants(self) -> set[str | None]:
         return self._namespaces.tenants(configured)
 
+    def _scope_at(self, namespace: Namespace, user: str) -> Scope | None:
+        return self._items.scope_of(namespace, user)
+
+    def _noted(self, search: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(search)
+        def noted(namespace_prefix: Namespace, /, **options: Any) -> Any:
+            if evidence := self._current.get():
+                evidence._read_from.add(tuple(namespace_prefix))
+            return search(namespace_prefix, **options)
+
+        @wraps(search)
+        async def anoted(namespace_prefix: Namespace, /, **options: Any) -> Any:
+            return await noted(namespace_prefix, **options)
+
+        return anoted if inspect.iscoroutinefunction(search) else noted
+
     def _sort_out(self, ops: Sequence[Op]) -> dict[int, tuple[PutOp, Scope | None]]:
         """The guarded puts with their people, and the deletes, by position. All are checked first."""
         guarded: dict[int, tuple[PutOp, Scope | None]] = {}
@@ -123,7 +141,9 @@ class GuardedStore(Guarded, BaseStore):
                 guarded[place] = op, None
                 continue
             with self._noting_refusal(op, None):
-                scope = self._namespaces.scope_of(op.namespace, user)
+                scope = self._namespaces.scope_of(op.namespace, user) or self._items.owner(
+                    op.namespace, op.key
+                )
             if scope:
                 guarded[place] = op, scope
                 with self._noting_refusal(op, scope):

@@ -3,6 +3,7 @@
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn
 
@@ -18,6 +19,7 @@ from ._fields import require_json
 from ._places import place
 
 _READS = ("search", "similarity_search", "max_marginal_relevance_search", "get", "save", "dump")
+_MOST_FOUND = 1000
 
 
 class GuardedVectorStore(Guarded, VectorStore):
@@ -39,7 +41,7 @@ class GuardedVectorStore(Guarded, VectorStore):
         if not isinstance(store, VectorStore):
             raise ConfigError(f"GuardedVectorStore wraps a VectorStore, not {type(store).__name__}.")
         self._inner, self._user_key, self._user_id = store, user_key, user_id
-        self._documents = Documents(store, self._forget_threads)
+        self._documents = Documents(store, self._forget_threads, user_key, user_id)
         self._attach(
             self._documents, guard, name, getattr(store, "collection_name", None) or "vectors", author
         )
@@ -128,8 +130,10 @@ class GuardedVectorStore(Guarded, VectorStore):
 class Documents:
     """The store backend."""
 
-    def __init__(self, inner: VectorStore, on_erase: Callable[[], None]) -> None:
-        self._inner, self._on_erase = inner, on_erase
+    def __init__(
+        self, inner: VectorStore, on_erase: Callable[[], None], user_key: str, user_id: str | None
+    ) -> None:
+        self._inner, self._on_erase, self._user_key, self._user_id = inner, on_erase, user_key, user_id
         self._just_added: dict[str, str] = {}
         self.place = place(inner)
 
@@ -167,13 +171,28 @@ class Documents:
             self._inner.delete([id], **entry.payload.get("options", {}))
 
     def erase(self, user_id: str, store_ids: Sequence[str]) -> str | None:
-        """A vector store cannot be listed, so documents from before the guard stay."""
         self._on_erase()
-        if present := [id for id in store_ids if self._texts_at(id) != []]:
+        person = Scope.named(user_id)
+        found = self._search(person.user_id) if person.user_id and not person.tenant else []
+        if present := [id for id in {*store_ids, *(found or ())} if self._texts_at(id) != []]:
             self._inner.delete(present)
         if any(left := [self._texts_at(id) for id in present]):
             raise RuntimeError("the vector store still has what was deleted")
+        if found is None:
+            return "A search cannot show all of its documents, so any from before the guard may stay."
         return "It cannot get documents by id, so the delete is not confirmed." if None in left else None
+
+    def _search(self, user: str) -> list[str] | None:
+        """The ids of a user's documents, as a vector store has no list. None if there may be more."""
+        # Each store has filters of its own kind. Without one, this works for a small store.
+        by_user: list[dict[str, Any]] = [] if user == self._user_id else [{"filter": {self._user_key: user}}]
+        for options in (*by_user, {}):
+            with suppress(Exception):
+                found = self._inner.similarity_search("user", _MOST_FOUND, **options)
+                ids = [d.id for d in found if str(d.metadata.get(self._user_key, self._user_id)) == user]
+                if len(found) < _MOST_FOUND and (found or not options) and all(ids):
+                    return list(map(str, ids))
+        return None
 
     def _texts_at(self, id: str) -> list[str] | None:
         """None when the store cannot say."""

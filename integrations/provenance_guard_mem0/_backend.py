@@ -32,7 +32,7 @@ class Mem0Backend:
                 return place_in_memory(client)
         if settings.get("path") == ":memory:":
             return place_in_memory(self._views.memory)
-        return place_of(config.provider, settings | {"collection": self._views.memory.collection_name})
+        return place_of(f"{config.provider} {self._views.memory.collection_name}", settings, client)
 
     def some_record_ids(self) -> list[str]:
         store = self._views().vector_store

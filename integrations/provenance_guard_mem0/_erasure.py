@@ -1,12 +1,14 @@
 """Removes a person from Mem0, with what its own `delete_all` leaves behind."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 from urllib.parse import unquote
 
 from provenance_guard.stores import Scope
 
 from ._listing import ListingError, can_list, pages, scope_of
+
+_OWNERS = "CREATE TABLE IF NOT EXISTS provenance_owners (memory_id TEXT PRIMARY KEY, owner TEXT)"
 
 
 def erase(view: Any, person: Scope, store_ids: Sequence[str]) -> str | None:
@@ -32,9 +34,22 @@ def listed(store: Any, person: Scope) -> Iterator[Any]:
     return (row for page in pages(store, person.ids) for row in page if _is_theirs(row, person))
 
 
+def note_owners(db: Any, rows: Iterable[Any]) -> None:
+    """Before a delete. Nothing else says whose the history of a memory from before the guard is."""
+    untagged = (row for row in rows if row and "provenance_record" not in row.payload)
+    if owners := [(str(row.id), scope.name) for row in untagged if (scope := scope_of(row))]:
+        with db._lock, db.connection as tables:
+            tables.execute(_OWNERS)
+            tables.executemany("REPLACE INTO provenance_owners VALUES (?, ?)", owners)
+
+
 def forget(db: Any, person: Scope, memory_ids: Sequence[str], keep: Collection[str]) -> None:
     with db._lock, db.connection as tables:
-        tables.executemany("DELETE FROM history WHERE memory_id = ?", [(id,) for id in memory_ids])
+        tables.execute(_OWNERS)
+        noted = tables.execute("SELECT memory_id, owner FROM provenance_owners").fetchall()
+        gone = [*memory_ids, *(id for id, owner in noted if not keep and person.covers(Scope.named(owner)))]
+        for table in ("history", "provenance_owners"):
+            tables.executemany(f"DELETE FROM {table} WHERE memory_id = ?", [(id,) for id in gone])
         for (session,) in tables.execute("SELECT DISTINCT session_scope FROM messages").fetchall():
             ids = {
                 name: unquote(id)

@@ -1,6 +1,7 @@
 """Every write to a guarded Mem0, sync or async. No path here reaches the store round the gate."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from mem0.exceptions import LLMError
@@ -13,7 +14,9 @@ from provenance_guard.stores import Candidate, Outcome, Scope
 
 from ._backend import Mem0Backend
 from ._context import EVIDENCE_HINT, TAGS, Context, require_shallow
+from ._erasure import note_owners
 from ._extraction import Capture
+from ._listing import ListingError, pages
 from ._views import Proxy, Views, call
 
 UNSET: Any = _UNSET
@@ -102,14 +105,18 @@ class Writes:
         return {"message": message, **outcome.as_json()}
 
     def delete(self, memory_id: str) -> Any:
+        view = self._views()
+        note_owners(view.db, [view.vector_store.get(vector_id=memory_id)])
         with self.gate.deleting(memory_id):
-            return call(self._views().delete, memory_id)
+            return call(view.delete, memory_id)
 
     def delete_all(self, ids: dict[str, Any]) -> Any:
         view = self._views()
         given = [str(value) for value in ids.values() if value is not None]
         if not given or any(len(value.split()) != 1 for value in given):
             return call(view.delete_all, **ids)  # raises Mem0's own error
+        with suppress(ListingError):
+            note_owners(view.db, (row for page in pages(view.vector_store, Scope(**ids).ids) for row in page))
         with self.gate.deleting(Scope(**ids)):
             return call(view.delete_all, **ids)
 

@@ -44,7 +44,7 @@ class Gate:
     """Made by `Guard.attach`. Its methods block, and are safe to call from many threads and processes."""
 
     def __init__(self, engine: Engine, name: str, evidence_hint: str, later: Later | None) -> None:
-        self.name, self.in_background = name, later is not None
+        self.name, self.in_background, self._tenanted = name, later is not None, False
         self._engine, self._ledger, self._later, self._evidence_hint = (
             engine,
             engine.ledger,
@@ -126,6 +126,9 @@ class Gate:
 
     def record(self, scope: Scope, transcript: Transcript, *, conversation_id: str | None = None) -> None:
         """Only records the turns. The next `submit` for this person revises with them."""
+        if scope.tenant and not self._tenanted:
+            with self._ledger.stores() as stores:
+                stores.get(self.name).tenanted = self._tenanted = True
         with self._engine.intake(self._mine(scope)) as book:
             book.turns.record(transcript, _conversation(scope, conversation_id))
 
@@ -215,7 +218,12 @@ class Gate:
     def mark_checkpointed(self) -> None:
         """Notes that a checkpointer keeps this store's conversations, so that an erasure says so."""
         with self._ledger.stores() as stores:
-            stores.mark_checkpointed(self.name)
+            stores.get(self.name).checkpointed = True
+
+    def lacks_tenant(self, scope: Scope) -> bool:
+        """Whether the store's users belong to tenants, and this one has never been seen outside of one."""
+        with self._ledger.stores() as stores:
+            return stores.get(self.name).tenanted and not stores.has_records(self._mine(scope))
 
     def flush(self, timeout: float = 300.0) -> None:
         """Waits for the writes so far, finishes any that a crash cut short, and applies queued changes."""

@@ -31,6 +31,8 @@ def sync(work: Work, *, persist: bool = False) -> None:
         work.engine.ledger.check_locks()
         (_write if _wanted(row) else _remove)(work, work.backend, row, entry)
         book.commit()
+    if queued:
+        finish_erasure(work)
 
 
 def finish_erasure(work: Work, *, compact: bool = True) -> bool:
@@ -51,7 +53,9 @@ def finish_erasure(work: Work, *, compact: bool = True) -> bool:
             logger.warning("Store %s failed to erase, with %s.", erasure.store, type(error).__name__)
             work.unreached = str(Why.NOT_REMOVED(describe(error)))
             return False
-        book.privacy.erased(erasure)
+        # A removal that is still to come may write the text into the store's history again.
+        if erasure.whole or not any(row.store_id in store_ids for row in book.records.all(to_sync=True)):
+            book.privacy.erased(erasure)
     return True
 
 

@@ -191,5 +191,7 @@ def _text(content: object) -> str:
 
 def _introduced_name(messages: Sequence[Message]) -> str | None:
     """The name a system prompt gives the user. It tells whom a claim is about, and supports nothing."""
+    if len({message.name for message in messages if message.role == "user" and message.name}) == 1:
+        return None  # a guess must not make a stranger of the only sender
     found = (_INTRODUCED.search(message.content) for message in messages if message.role == "system")
     return next((match[1] for match in found if match), None)

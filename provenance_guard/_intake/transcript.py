@@ -11,6 +11,8 @@ from .._text.sentences import Range, sentences, trimmed
 
 Role = Literal["user", "assistant", "system", "tool"]
 
+_NOT_A_NAME = re.compile(r"^(?:human|customer|client|me)$|\d{3}|^(?:u|user)[-_]?\d", re.IGNORECASE)
+"""An id or a role, which says nothing against a lone sender's being the user."""
 _ENCODED = re.compile(r"(?<![!-~])(?:[!-~]{60,}+\r?\n?){4,}|[!-~]{300,}")
 
 
@@ -70,7 +72,7 @@ class Transcript:
     def without_bystanders(self, user_id: str | None = None) -> "Transcript":
         """With the other people of a group chat left out."""
         names = {message.name for message in self.messages if message.role == "user" and message.name}
-        if len(names) == 1 and not self.user_name:
+        if len(names) == 1 and (not self.user_name or _NOT_A_NAME.search(min(names))):
             return self
         others = {name for name in names if name != user_id and not _same_person(name, self.user_name or "")}
         # Something stays in their place, or the user's "Yes" would seem to answer the assistant.

@@ -8,8 +8,10 @@ from typing import Any
 from sqlmodel import Session, col, select, update
 
 from .._base.backend import Entry
+from .._base.scope import Scope
+from .._base.values import Record
 from . import views
-from .tables import JobRow, RecordRow, StoreRow, TurnRow, chunks, is_set
+from .tables import ErasureRow, JobRow, RecordRow, StoreRow, TurnRow, chunks, is_set, of_person
 
 _SAMPLE = 5
 
@@ -27,8 +29,15 @@ class Stores:
         self._session.add(row)
         return row
 
-    def mark_checkpointed(self, name: str) -> None:
-        self._session.get_one(StoreRow, name).checkpointed = True
+    def get(self, name: str) -> StoreRow:
+        return self._session.get_one(StoreRow, name)
+
+    def has_records(self, person: Scope) -> bool:
+        theirs = select(RecordRow.id).where(*of_person(RecordRow, person), RecordRow.origin != "refused")
+        return self._session.exec(theirs.limit(1)).first() is not None
+
+    def being_erased(self) -> set[str]:
+        return set(self._session.exec(select(ErasureRow.store).where(is_set(ErasureRow.whole))))
 
     def latest_stored(self, name: str) -> Sequence[RecordRow]:
         stored = select(RecordRow).where(RecordRow.store == name, is_set(RecordRow.in_store))
@@ -41,28 +50,36 @@ class Stores:
     def file_anew(self, store: StoreRow, layout: str, tenant_of: Callable[[Entry], str | None]) -> None:
         """Gives each record to its tenant's person, with the turns that must be that person's."""
         owners = select(RecordRow.owner).where(RecordRow.store == store.name).distinct()
+        filed = {
+            owner: self._homes(store.name, owner, tenant_of) for owner in self._session.exec(owners).all()
+        }
+        tenants = {Scope.of("", home).tenant for homes in filed.values() for home in homes}
+        store.tenanted = any(tenants)
         moves: list[tuple[Any, Sequence[object], str]] = []
-        for owner in self._session.exec(owners).all():
-            theirs = select(RecordRow).where(RecordRow.store == store.name, RecordRow.owner == owner)
-            homes = defaultdict(list)
-            for row in self._session.exec(theirs.where(RecordRow.origin != "refused")).all():
-                entry = Entry(views.as_record(self._session, row), row.payload, retried=True)
-                homes[replace(row.scope, tenant=tenant_of(entry)).owner].append(entry.record)
-            for home, records in homes.items():
-                if home != owner:
-                    ids = [record.id for record in records]
-                    quoted = {s.message for r in records if r.verdict for s in r.verdict.evidence}
-                    turns = self._turns(store.name, owner, None if len(homes) == 1 else quoted)
-                    jobs = select(JobRow).where(JobRow.store == store.name, JobRow.owner == owner)
-                    waiting = [
-                        job.id
-                        for job in self._session.exec(jobs)
-                        if len(homes) == 1 or {*job.records} & {*ids}
-                    ]
-                    moves += [(RecordRow, ids, home), (TurnRow, turns, home), (JobRow, waiting, home)]
+        for owner, homes in filed.items():
+            for home in homes.keys() - {owner}:
+                ids = [record.id for record in homes[home]]
+                quoted = {s.message for r in homes[home] if r.verdict for s in r.verdict.evidence}
+                # Among several tenants, a turn that no record quotes may be a namesake's.
+                turns = self._turns(store.name, owner, None if len(tenants) == 1 else quoted)
+                jobs = select(JobRow).where(JobRow.store == store.name, JobRow.owner == owner)
+                waiting = [
+                    j.id for j in self._session.exec(jobs) if len(tenants) == 1 or {*j.records} & {*ids}
+                ]
+                moves += [(RecordRow, ids, home), (TurnRow, turns, home), (JobRow, waiting, home)]
         for table, moved, home in reversed(moves):
             self._move(table, moved, home)
         store.layout = layout
+
+    def _homes(
+        self, store: str, owner: str, tenant_of: Callable[[Entry], str | None]
+    ) -> dict[str, list[Record]]:
+        theirs = select(RecordRow).where(RecordRow.store == store, RecordRow.owner == owner)
+        homes = defaultdict(list)
+        for row in self._session.exec(theirs.where(RecordRow.origin != "refused")).all():
+            entry = Entry(views.as_record(self._session, row), row.payload, retried=True)
+            homes[replace(row.scope, tenant=tenant_of(entry)).owner].append(entry.record)
+        return homes
 
     def _turns(self, store: str, owner: str, quoted: Collection[int] | None) -> list[int]:
         """All of them, or the quoted ones with their questions and, where those are named, conversations."""

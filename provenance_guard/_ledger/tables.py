@@ -280,6 +280,8 @@ class StoreRow(Table, table=True):
     places: list[str] = Field(sa_type=JSON)
     """Digests of where it has been found."""
     layout: str = ""
+    tenanted: bool = False
+    """Some of its users belong to tenants."""
     checkpointed: bool = False
     """A checkpointer keeps its conversations too."""
 

@@ -75,6 +75,9 @@ class Turns:
             select(TurnRow.id).where(*here).order_by(col(TurnRow.id).desc()).limit(1)
         ).first()
         columns = select(TurnRow.id, TurnRow.parent_id, TurnRow.digest, TurnRow.message_id)
+        # A lone message that matches a turn which has been removed is said again, and is no history.
+        lone = [m.message_id for m in incoming if m.by_user] == [None]
+        columns = columns.where(TurnRow.content != "") if lone else columns
         known = [
             Known(*row)
             for digests in chunks(list({message.digest for message in incoming}))

@@ -28,8 +28,8 @@ def erase(engine: Engine, who: Scope) -> Erasure:
     gone = {name for name, store in stores.items() if store.places and all(map(is_gone, store.places))}
     with engine.ledger.catalog() as catalog:
         known = catalog.covered(who)
-    # Any store may hold memories from before the guard. With none attached, all are asked.
-    asked = [Scope.of(name, who.owner) for name in engine.backends or stores.keys() - gone]
+    # Any store may hold memories from before the guard.
+    asked = [Scope.of(name, who.owner) for name in stores.keys() - gone]
     turns, records, unreached, threads = 0, 0, dict[str, str | None](), set[str]()
     for person in sorted({*known, *asked}, key=lambda person: person.key, reverse=True):
         name = person.application
@@ -55,11 +55,12 @@ def erase(engine: Engine, who: Scope) -> Erasure:
 
 
 def _forget_copies(engine: Engine, person: Scope) -> None:
-    """A conversation is recorded under the bare user id too, while its tenant is not yet known."""
+    """Turns are filed under the bare user id while their tenant is not known."""
     with engine.ledger.book(person) as book:
         digests = book.privacy.digests()
     with engine.work(replace(person, tenant=None)) as work:
-        work.book.privacy.forget_copies(digests)
+        # With no memories there, they serve nobody, and any of them may be this person's.
+        work.book.privacy.forget_copies(digests if work.book.records.all() else work.book.privacy.digests())
         sync(work, persist=True)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import Any, TypeVar
 
 from .._base.errors import InputError
@@ -12,9 +12,15 @@ Row = TypeVar("Row")
 Messages = Sequence[dict[str, Any]]
 
 _NAMES = ("observedat", "timestamp", "createdat", "createtime", "sentat", "datetime", "date")
-_LOOSE_NAMES = re.compile(r"ts|when|(?:.*(?:sent|created|received|posted|time|timestamp))(?:at|on|ms)?")
-_OTHER_DATES = re.compile(r"birth|dob|expir|due|updat|edit|modif|sign|content|text|message$|value|claim|id$")
-_EPOCH = re.compile(r"\d{9,10}(?:\d{3})?(?:\.\d+)?")
+_SHORT_NAMES = ("time", "sent", "created", "ts", "when", "received", "posted")
+_LOOSE_NAMES = re.compile(r".*(?:sent|created|received|posted|time|timestamp|date)(?:at|on|ms)?")
+_OTHER_DATES = re.compile(
+    r"birth|dob|expir|due|updat|edit|modif|sign|since|account|join|regist|content|text|message$|value|claim|id$"
+)
+_EPOCH = re.compile(r"\d{9,10}(?:\d{3}){,3}(?:\.\d+)?")
+_SERIAL = re.compile(r"[345]\d{4}(?:\.\d+)?")
+"""A spreadsheet's count of days."""
+_NO_DATE = re.compile(r"\D*|-?\d{1,4}(?:\.\d+)? ?m?s?")
 _CLOCK = re.compile(r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)?", re.IGNORECASE)
 _NUMERIC = re.compile(r"(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d\d)(?!\d)")
 _DATE = re.compile(
@@ -33,13 +39,18 @@ def time_of(row: Mapping[str, Any]) -> object:
         if value not in (None, "")
     ]
     found = [cell for name in _NAMES for cell in cells if cell[0] == name]
-    for name, value, utc in cells:
-        shapes = (_DATE, _EPOCH, _CLOCK) if _LOOSE_NAMES.fullmatch(name) else (_DATE,)
-        if not _OTHER_DATES.search(name) and any(shape.fullmatch(str(value)) for shape in shapes):
-            found.append((name, value, utc))
+    # Under these a value that cannot be read is refused. But "sent" may be a flag, and "time" a duration.
+    found += [c for name in _SHORT_NAMES for c in cells if c[0] == name and not _NO_DATE.fullmatch(str(c[1]))]
+    others = [cell for cell in cells if not _OTHER_DATES.search(cell[0])]
+    found += [
+        c
+        for c in others
+        if _LOOSE_NAMES.fullmatch(c[0]) and (_EPOCH.fullmatch(str(c[1])) or _DATE.fullmatch(str(c[1])))
+    ]
+    found += [cell for cell in others if _DATE.fullmatch(str(cell[1]))]
     clock = next((cell for cell in found if _CLOCK.fullmatch(str(cell[1]))), None)
     _, when, utc = next((cell for cell in found if not _CLOCK.fullmatch(str(cell[1]))), ("", None, False))
-    if clock and _DATE.fullmatch(str(when)) and ":" not in str(when):
+    if clock and isinstance(when, str) and not _EPOCH.fullmatch(when) and ":" not in str(when):
         when, utc = f"{when} {clock[1]}", utc or clock[2]
     return f"{when} UTC" if utc and re.fullmatch(r"[^:]*:[\d:. ]+(?:[AaPp][Mm])?", str(when)) else when
 
@@ -80,7 +91,10 @@ def _in_iso(row: tuple[str, Row, Messages], orders: frozenset[str]) -> tuple[str
         if len(days := {day for order, day in _readings(when).items() if order in orders}) == 1:
             when = _NUMERIC.sub(days.pop().isoformat(), when.strip(), count=1)
         elif _EPOCH.fullmatch(str(when)):
-            when = datetime.fromtimestamp(float(when) / (1000 if float(when) > 1e11 else 1), UTC)
+            thousands = (len(str(int(float(when)))) - 9) // 3
+            when = datetime.fromtimestamp(float(when) / 1000**thousands, UTC)
+        elif _SERIAL.fullmatch(str(when)):
+            when = datetime(1899, 12, 30) + timedelta(seconds=round(float(when) * 86_400))
         try:
             message["observed_at"] = None if when is None else read_moment(when).isoformat()
         except InputError as error:

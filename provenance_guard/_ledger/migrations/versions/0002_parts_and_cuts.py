@@ -30,11 +30,12 @@ def upgrade() -> None:
         sa.Column("name", sa.String(), primary_key=True),
         sa.Column("places", sa.JSON(), nullable=False),
         sa.Column("layout", sa.String(), nullable=False),
+        sa.Column("tenanted", sa.Boolean(), nullable=False),
         sa.Column("checkpointed", sa.Boolean(), nullable=False),
     )
     op.execute(
-        "INSERT INTO guard_store SELECT store, '[]', '', false"
-        " FROM (SELECT store FROM guard_record UNION SELECT store FROM guard_turn) AS known"
+        "INSERT INTO guard_store SELECT store, '[]', '', false, false FROM (SELECT store FROM guard_record"
+        " UNION SELECT store FROM guard_turn UNION SELECT store FROM guard_erasure) AS known"
     )
     op.execute(
         "UPDATE guard_record SET to_enforce = true WHERE status = 'active' AND (store, owner) IN"
@@ -80,6 +81,15 @@ def _part_runs() -> None:
             turn.c.id.in_([s["message"] for s in row.evidence or ()])
         )
         move(turn, row, turn.c.conversation.in_([name for name in database.scalars(quoted) if name]))
+    # A run that left no record is known only by its conversation's name.
+    for (store, owner), agent in {(row.store, row.owner): row.agent_id for row in rows}.items():
+        own = found.where(record.c.store == store, record.c.owner == owner)
+        quoted_ids = {span["message"] for row in database.execute(own) for span in row.evidence or ()}
+        theirs = turn.c.store == store, turn.c.owner == owner
+        left = database.execute(sa.select(turn.c.id, turn.c.conversation).where(*theirs)).all()
+        for run in {name for _, name in left} - {name for id, name in left if id in quoted_ids} - {""}:
+            new = json.dumps({"agent_id": agent, "run_id": run})
+            database.execute(turn.update().where(*theirs, turn.c.conversation == run).values(owner=new))
     for waiting in database.execute(sa.select(job)).all():
         if moved := [owners[id] for id in waiting.records if id in owners]:
             database.execute(job.update().where(job.c.id == waiting.id).values(owner=moved[0]))
