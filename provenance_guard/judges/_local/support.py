@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..._base.values import Label, Part, Span, Verdict
 from ..._text import clauses
@@ -17,6 +17,8 @@ from .questions import Question, is_it_supported, stretches
 _PLAIN = 0.97
 """From here up, the screen's word is taken that a claim only restates its premise."""
 _LONG_CLAIM = 11
+_LONG_CHAT, _LONG_CHAT_ODDS = 3, 1.0
+"""Of a longer chat the model reads an excerpt, so its finding no support there counts for less."""
 _DENIED = re.compile(
     r"(?:\b(?:no|not|never|without|dont|avoid\w*|rather than|instead of)|n['’]t)\b[^.,;:!?—\n]*",
     re.IGNORECASE,
@@ -120,7 +122,11 @@ class Support:
             and (chance := question.chance("plain")) >= _PLAIN
         ):
             return Reading(support=chance, contradicted=0.0, inferred=0.0)
-        return self.model.read(question.pair)
+        reading = self.model.read(question.pair)
+        if self.model.adapted and len(self.passages.transcript.spoken()) >= _LONG_CHAT:
+            odds = _LONG_CHAT_ODDS * reading.support
+            return replace(reading, support=odds / (odds + 1 - reading.support))
+        return reading
 
     def _restatement(self, claim: str, after: int) -> list[Span]:
         """A later turn that supports the claim by itself. It dates the memory, and may bring one back."""
@@ -133,7 +139,9 @@ class Support:
 
 
 def _suits_the_screen(question: Question) -> bool:
-    """The screen counts words, so it cannot see one that is denied. And a short claim is cheap to read."""
+    """The screen counts words, so it misses a denial or a wrong name. And a short claim is cheap to read."""
+    if any(mark in (Mark.UNSAID_NAME, Mark.UNSAID_NUMBER) for _, _, mark in question.pair.claim_marks):
+        return False
     stems_of = question.passages.stems
     said = " ".join(passage.text for passage in question.premise if passage.own)
     only_denied = stems_of(said) - stems_of(_DENIED.sub(" ", said))
