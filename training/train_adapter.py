@@ -19,8 +19,10 @@ from provenance_guard._models.hub import fetch
 from provenance_guard.judges._local.models import ADAPTER, DEFAULT_MODEL, DEFAULT_REVISION, MODEL_FILES
 
 FROM_BASE = {"": 4.0, "real/": 4.0, "memprobe": 1.0, "memora": 1.0}, 1e-3
-REFINING = {"": 0.4, "real/": 1.0, "memprobe": 0.3, "memora": 0.35}, 2.5e-4
+REFINING = {"": 1.0, "real/": 1.5, "memprobe": 0.3, "memora": 0.35}, 2.5e-4
 """How often a chat is seen, by the start of its source's name, and the learning rate."""
+KEPT = 0.3
+"""A refined adapter is blended with this much of the one before, or it forgets some plain short cases."""
 
 
 def make_rows(
@@ -82,7 +84,10 @@ def main() -> None:
         network.start_from(load_file(ADAPTER))
     for line in fit(network, rows, rate, arguments.work / "checkpoint.pt"):
         print(line, flush=True)
-    save_file({name: tensor.detach().half() for name, tensor in network.learned.items()}, arguments.out)
+    adapter = {name: tensor.detach() for name, tensor in network.learned.items()}
+    if arguments.refine is not None:
+        adapter = {n: adapter[n].lerp(was.to(adapter[n]), KEPT) for n, was in load_file(ADAPTER).items()}
+    save_file({name: tensor.half() for name, tensor in adapter.items()}, arguments.out)
 
 
 if __name__ == "__main__":

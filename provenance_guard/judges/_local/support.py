@@ -17,7 +17,7 @@ from .questions import Question, is_it_supported, stretches
 _PLAIN = 0.97
 """From here up, the screen's word is taken that a claim only restates its premise."""
 _LONG_CLAIM = 11
-_LONG_CHAT, _LONG_CHAT_ODDS = 3, 1.0
+_LONG_CHAT, _LONG_CHAT_ODDS = 3, 6.0
 """Of a longer chat the model reads an excerpt, so its finding no support there counts for less."""
 _DENIED = re.compile(
     r"(?:\b(?:no|not|never|without|dont|avoid\w*|rather than|instead of)|n['’]t)\b[^.,;:!?—\n]*",
