@@ -1,5 +1,6 @@
 """Decides whether a later turn ends a memory, and which of its parts."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -15,6 +16,7 @@ _TURNS_A_MEMORY = 3
 _MEMORIES_A_TURN = 8
 _MAY_CHANGE, _LONG_PAIR = 0.03, 550
 _LONGEST_QUOTE = 240
+_OTHER_PERSON = re.compile(r"(?!User)([A-Z]\w+) (?:is|has|was|works)\b.*\bUser")
 _CONTRADICTS, _FORGETS = "The user's later words end it.", "The user asked for it to be forgotten."
 
 
@@ -55,12 +57,31 @@ def _read(model: EntailmentModel, memory: str, question: Question, turn: int) ->
     reading = model.read(question.pair)
     # Plain contradiction also fires on a second pet or a trip, so alone it can only raise a doubt.
     score = 0.5 * reading.contradicted**8 if reading.retire is None else reading.retire
-    if not (model.multilingual or is_readable(question)):
+    # "Forget that" ends what the turn before it has said.
+    if _follows_its_source(question, turn):
+        score = max(score, reading.support)
+    if not (model.multilingual or is_readable(question)) or _is_about_someone_else(question):
         score = min(score, 0.5)
     ended = clauses.likeliest(question.by_part(reading, "ended", question.within(clauses.parts(memory))))
     own = [passage for passage in question.premise if passage.message == turn]
     reason = _FORGETS if question.passages.asks_to_forget(own) else _CONTRADICTS
     return Conflict(_quote(question, turn), score, reason, tuple(ended))
+
+
+def _follows_its_source(question: Question, turn: int) -> bool:
+    earlier = any(passage.own and passage.message != turn for passage in question.premise)
+    named = question.passages.stems(question.text) & question.passages.stems_in(question.premise)
+    return earlier and bool(named) and question.passages.only_points_back(turn)
+
+
+def _is_about_someone_else(question: Question) -> bool:
+    """Whether the memory is of a person in the user's life, of whom the turn does not speak."""
+    subject = _OTHER_PERSON.match(question.pair.claim)
+    if subject is None or question.passages.asks_to_forget(question.premise):
+        return False
+    return not re.search(
+        rf"(?i)\b(?:{subject[1]}|he|she|they|him|her|them|his|their)\b", question.pair.premise
+    )
 
 
 def _quote(question: Question, turn: int) -> Span:

@@ -1,5 +1,6 @@
 """Picks the few sentences of a conversation that the entailment model reads for one claim."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +17,15 @@ from ..._text.words import coverage, stems
 _WHOLE = 520
 _NEEDED = 720
 _CONTEXT = 330
+_SURELY_FORGETS = 0.3
 
+DENIAL = re.compile(
+    r"(?:\b(?:no|nope|not|never|without|dont|avoid\w*|rather than|instead of)|n['’]t)\b[^.,;:!?—\n]*",
+    re.IGNORECASE,
+)
+"""A word of denial, and the rest of its clause."""
+
+_FEW_WORDS = 3
 _SHORT_REPLY = 120
 _PROMPT_SENTENCES = 2
 _ADDED_SENTENCES = 4
@@ -83,11 +92,21 @@ class Passages:
             # "Forget that" names nothing: it points at the turn before.
             before = self._scores(memory, self._turns[earlier[0]])
             return sorted({max(before, key=before.__getitem__), *premise})
+        # The assistant often repeats a memory. Any news after that would seem to deny it.
+        if len(self.stems_in(own)) > _FEW_WORDS and not any(DENIAL.search(passage.text) for passage in own):
+            premise = [passage for passage in premise if passage.own or "?" in passage.text]
         # A full first-person statement stands alone, and an "Anything else?" before it only blurs it.
         words = " ".join(passage.text for passage in own).lower().replace("'", " ").replace("’", " ").split()
         stands_alone = len(words) >= 4 and not {"i", "we", "my", "our"}.isdisjoint(words)
         prompted = self.stems_in(passage for passage in premise if not passage.own)
         return own if stands_alone and prompted.isdisjoint(self.stems(memory)) else premise
+
+    def only_points_back(self, turn: int) -> bool:
+        """Whether a turn is just "forget that", which names nothing."""
+        own = self._turns[turn]
+        return len(self.stems_in(own)) <= _FEW_WORDS and any(
+            self.chance("forget", passage) >= _SURELY_FORGETS for passage in own
+        )
 
     def asks_to_forget(self, passages: Iterable[Passage]) -> bool:
         return any(self.chance("forget", passage) >= _FORGETS for passage in passages)

@@ -1,6 +1,5 @@
 """Decides whether the speaker's words support a claim, and each of its parts."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -13,16 +12,11 @@ from .language import is_readable
 from .models import EntailmentModel, Reading
 from .passages import Passages
 from .questions import Question, is_it_supported, stretches
+from .wording import suits_the_screen, weighed
 
 _PLAIN = 0.97
 """From here up, the screen's word is taken that a claim only restates its premise."""
-_LONG_CLAIM = 11
-_LONG_CHAT, _LONG_CHAT_ODDS = 3, 6.0
-"""Of a longer chat the model reads an excerpt, so its finding no support there counts for less."""
-_DENIED = re.compile(
-    r"(?:\b(?:no|not|never|without|dont|avoid\w*|rather than|instead of)|n['’]t)\b[^.,;:!?—\n]*",
-    re.IGNORECASE,
-)
+_STEREOTYPE = 0.85
 _INFERRED = 0.2
 """The project's cases part about as well from 0.2 to 0.4, and a guess tagged as stated is the worse error."""
 
@@ -71,7 +65,7 @@ class Support:
             parts = [Part(start=a, end=b, text=claim[a:b], score=score) for a, b in ranges]
             return Verdict(claim=claim, score=score, reason=reason, parts=parts)
 
-        label = Label.STEREOTYPE if reading.stereotype > 0.5 else Label.FABRICATED
+        label = Label.STEREOTYPE if reading.stereotype > _STEREOTYPE else Label.FABRICATED
         score, reason = reading.support, _why_not(question.pair, reading, who)
         doubts = question.by_part(reading, "unsupported", ranges)
         failed = clauses.likeliest(doubts) if reading.support < self.threshold else []
@@ -116,17 +110,12 @@ class Support:
         return Part(start=part[0], end=part[1], text=text, label=label, score=score, evidence=evidence)
 
     def _read(self, question: Question) -> Reading:
-        if (
-            self.model.adapted
-            and _suits_the_screen(question)
-            and (chance := question.chance("plain")) >= _PLAIN
-        ):
+        if not self.model.adapted:
+            return self.model.read(question.pair)
+        if suits_the_screen(question) and (chance := question.chance("plain")) >= _PLAIN:
             return Reading(support=chance, contradicted=0.0, inferred=0.0)
         reading = self.model.read(question.pair)
-        if self.model.adapted and len(self.passages.transcript.spoken()) >= _LONG_CHAT:
-            odds = _LONG_CHAT_ODDS * reading.support
-            return replace(reading, support=odds / (odds + 1 - reading.support))
-        return reading
+        return replace(reading, support=weighed(reading.support, question))
 
     def _restatement(self, claim: str, after: int) -> list[Span]:
         """A later turn that supports the claim by itself. It dates the memory, and may bring one back."""
@@ -138,19 +127,8 @@ class Support:
         return self.passages.quotes(claim, question.premise)[:1] if supported else []
 
 
-def _suits_the_screen(question: Question) -> bool:
-    """The screen counts words, so it misses a denial or a wrong name. And a short claim is cheap to read."""
-    if any(mark in (Mark.UNSAID_NAME, Mark.UNSAID_NUMBER) for _, _, mark in question.pair.claim_marks):
-        return False
-    stems_of = question.passages.stems
-    said = " ".join(passage.text for passage in question.premise if passage.own)
-    only_denied = stems_of(said) - stems_of(_DENIED.sub(" ", said))
-    affirmed = stems_of(_DENIED.sub(" ", question.text))
-    return len(question.pair.claim_marks) >= _LONG_CLAIM and len(only_denied & affirmed) < 2
-
-
 def _why_not(pair: Pair, reading: Reading, who: str) -> str:
-    if reading.stereotype > 0.5:
+    if reading.stereotype > _STEREOTYPE:
         return f"It rests on an assumption about a group, not on the {who}'s words."
     marks = [Mark.SAID if mark is Mark.SAID_NEARBY else mark for _, _, mark in pair.claim_marks]
     runs: list[list[int]] = []
