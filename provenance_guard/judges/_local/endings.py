@@ -16,6 +16,9 @@ _TURNS_A_MEMORY = 3
 _MEMORIES_A_TURN = 8
 _MAY_CHANGE, _LONG_PAIR = 0.03, 550
 _LONGEST_QUOTE = 240
+_TASTE = re.compile(
+    r"User (?:likes|dislikes|loves|hates|enjoys) ((?:(?! and )[^,;])+?)(?: (?:as|in|on|for|with) [^,;]*)?\.$"
+)
 _OTHER_PERSON = re.compile(r"(?!User)([A-Z]\w+) (?:is|has|was|works)\b.*\bUser")
 _CONTRADICTS, _FORGETS = "The user's later words end it.", "The user asked for it to be forgotten."
 
@@ -60,7 +63,7 @@ def _read(model: EntailmentModel, memory: str, question: Question, turn: int) ->
     # "Forget that" ends what the turn before it has said.
     if _follows_its_source(question, turn):
         score = max(score, reading.support)
-    if not (model.multilingual or is_readable(question)) or _is_about_someone_else(question):
+    if not (model.multilingual or is_readable(question)) or _goes_unmentioned(question):
         score = min(score, 0.5)
     ended = clauses.likeliest(question.by_part(reading, "ended", question.within(clauses.parts(memory))))
     own = [passage for passage in question.premise if passage.message == turn]
@@ -74,14 +77,15 @@ def _follows_its_source(question: Question, turn: int) -> bool:
     return earlier and bool(named) and question.passages.only_points_back(turn)
 
 
-def _is_about_someone_else(question: Question) -> bool:
-    """Whether the memory is of a person in the user's life, of whom the turn does not speak."""
-    subject = _OTHER_PERSON.match(question.pair.claim)
-    if subject is None or question.passages.asks_to_forget(question.premise):
+def _goes_unmentioned(question: Question) -> bool:
+    """A taste, or a fact about someone else, excludes no other. To end it, a turn has to speak of it."""
+    passages, (claim, said) = question.passages, (question.pair.claim, question.pair.premise)
+    if passages.asks_to_forget(question.premise, surely=True):
         return False
-    return not re.search(
-        rf"(?i)\b(?:{subject[1]}|he|she|they|him|her|them|his|their)\b", question.pair.premise
-    )
+    if taste := _TASTE.match(claim):
+        return passages.stems(taste[1]).isdisjoint(passages.stems_in(question.premise))
+    other = _OTHER_PERSON.match(claim)
+    return bool(other and not re.search(rf"(?i)\b(?:{other[1]}|he|she|they|him|her|them|his|their)\b", said))
 
 
 def _quote(question: Question, turn: int) -> Span:

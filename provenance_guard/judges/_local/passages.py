@@ -26,6 +26,7 @@ DENIAL = re.compile(
 """A word of denial, and the rest of its clause."""
 
 _FEW_WORDS = 3
+_SAME_SUBJECT = 0.4
 _SHORT_REPLY = 120
 _PROMPT_SENTENCES = 2
 _ADDED_SENTENCES = 4
@@ -104,12 +105,11 @@ class Passages:
     def only_points_back(self, turn: int) -> bool:
         """Whether a turn is just "forget that", which names nothing."""
         own = self._turns[turn]
-        return len(self.stems_in(own)) <= _FEW_WORDS and any(
-            self.chance("forget", passage) >= _SURELY_FORGETS for passage in own
-        )
+        return len(self.stems_in(own)) <= _FEW_WORDS and self.asks_to_forget(own, surely=True)
 
-    def asks_to_forget(self, passages: Iterable[Passage]) -> bool:
-        return any(self.chance("forget", passage) >= _FORGETS for passage in passages)
+    def asks_to_forget(self, passages: Iterable[Passage], *, surely: bool = False) -> bool:
+        least = _SURELY_FORGETS if surely else _FORGETS
+        return any(self.chance("forget", passage) >= least for passage in passages)
 
     def only_asks_to_forget(self, claim: str, premise: Sequence[Passage]) -> bool:
         """Whether the sentence nearest a claim is such a request."""
@@ -123,10 +123,21 @@ class Passages:
         return max(self._scores(claim, [passage for n in turns for passage in self._turns[n]]).values())
 
     def latest_mention(self, claim: str, after: int) -> int | None:
-        """The last turn after a message with a sentence that has at least half the claim's words."""
-        wanted = self.stems(claim)
-        later = (passage for passage in reversed(self.own) if passage.message > after)
-        return next((p.message for p in later if coverage(wanted, self.stems(p.text)) >= 0.5), None)
+        """The last turn after a message with half the claim's words or, on another occasion, its sense."""
+        wanted, occasion = self.stems(claim), self.occasion(after)
+        for passage in reversed(self.own):
+            if passage.message <= after:
+                break
+            share = coverage(wanted, self.stems(passage.text))
+            anew = share and passage.message not in occasion
+            if share >= 0.5 or (anew and self.similarity(claim, passage) >= _SAME_SUBJECT):
+                return passage.message
+        return None
+
+    def occasion(self, turn: int) -> set[int]:
+        """The speaker's turns of the same conversation and day."""
+        when = [(message.conversation, message.said_on) for message in self.transcript.messages]
+        return {other for other in self._turns if when[other] == when[turn]}
 
     def around(self, premise: Sequence[Passage]) -> tuple[set[str], set[str]]:
         """The stems of the turns near a premise: the speaker's, and those of what its turns answer."""

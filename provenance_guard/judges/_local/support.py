@@ -56,6 +56,8 @@ class Support:
     def _on(self, claim: str, question: Question) -> Verdict:
         """The verdict on one stretch of a claim."""
         who, reading = self.passages.transcript.speaker, self._read(question)
+        if reading.support < self.threshold and (later := self._as_last_said(claim, question)):
+            question, reading = later
         ranges = question.within(clauses.parts(claim))
         if reading.support >= self.threshold and not question.wrong_date:
             return self._supported(claim, question, reading, ranges)
@@ -116,6 +118,16 @@ class Support:
             return Reading(support=chance, contradicted=0.0, inferred=0.0)
         reading = self.model.read(question.pair)
         return replace(reading, support=weighed(reading.support, question))
+
+    def _as_last_said(self, claim: str, question: Question) -> tuple[Question, Reading] | None:
+        """People change their minds, so what was said on an earlier occasion does not count against it."""
+        first = min(passage.message for passage in question.premise if passage.own)
+        turn = self.passages.latest_mention(question.text, first)
+        if turn is None or first in (occasion := self.passages.occasion(turn)):
+            return None
+        stretch = question.offset, question.offset + len(question.text)
+        reading = self._read(again := is_it_supported(claim, stretch, self.passages, sorted(occasion)))
+        return (again, reading) if reading.support >= self.threshold else None
 
     def _restatement(self, claim: str, after: int) -> list[Span]:
         """A later turn that supports the claim by itself. It dates the memory, and may bring one back."""

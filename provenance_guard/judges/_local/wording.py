@@ -1,5 +1,6 @@
 """What a claim's wording says of it before the model reads it: whose words it is made of."""
 
+import re
 from enum import Enum, auto
 
 from .framing import Mark
@@ -9,6 +10,9 @@ from .questions import Question
 _LONG_CHAT = 3
 _LONG_CLAIM, _WORTH_SCREENING = 8, 11
 """In content words. A short claim is cheap to read."""
+_FORGETTING = re.compile(
+    r"(?i)\b(?:forg[eo]t|delet|eras|remov|not (?:to |be )?(?:remember|ke[ep]|stor|sav|retain))"
+)
 
 
 class _Wording(Enum):
@@ -25,9 +29,13 @@ def weighed(support: float, question: Question) -> float:
     and too little a long one that is pieced together from stray sentences.
     """
     wording, passages, odds = _wording(question), question.passages, 1.0
+    if _FORGETTING.search(question.text) and passages.asks_to_forget(question.premise, surely=True):
+        return 0.0  # the request would keep what it asks to be rid of
     if wording is _Wording.BORROWED:
         odds = 1 / 20
-    elif len(passages.transcript.spoken()) >= _LONG_CHAT:
+    elif len(passages.transcript.spoken()) < _LONG_CHAT:
+        odds = 1.5
+    else:
         if wording is _Wording.OWN and not passages.asks_to_forget(question.premise):
             odds = 6
         elif wording is _Wording.LOOSE and len(question.pair.claim_marks) >= _LONG_CLAIM:
