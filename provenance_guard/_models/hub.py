@@ -63,5 +63,5 @@ def open_session(model: Path | bytes, threads: int = 0) -> "InferenceSession":
         threads or joblib.cpu_count(only_physical_cores=True),
     )
     # Two models take turns on the same cores, next to the host application: idle threads must sleep.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
