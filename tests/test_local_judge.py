@@ -207,3 +207,11 @@ def test_a_failed_download_says_what_to_do(tmp_path):
     reason = _reason_in_new_process(HF_HUB_CACHE=str(tmp_path), HF_HUB_OFFLINE="1")
     assert "Could not download" in reason
     assert "HF_HOME" in reason
+
+
+@pytest.mark.parametrize(
+    ("said", "wrong"), [("3/4", False), ("04/03/26", False), ("3/4/2025", True), ("3/5", True)]
+)
+def test_a_date_in_figures_supports_the_same_date_in_words(said, wrong):
+    aligned = align_dates("Got the invoice on March 4, 2026", [(f"Invoice came {said}", date(2026, 4, 29))])
+    assert bool(aligned.wrong) == wrong

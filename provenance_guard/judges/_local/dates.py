@@ -56,6 +56,7 @@ _ABSOLUTE = re.compile(
     rf"|(?:(?<=\bin )|(?<=since )|(?<=around ))(?:(?P<year>{_YEAR})|(?P<bare_month>{'|'.join(_MONTHS)})))\b)",
     re.IGNORECASE,
 )
+_NUMERIC = re.compile(r"(?<![\d/])(?P<first>\d\d?)/(?P<second>\d\d?)(?:/(?P<year>\d{4}|\d\d))?(?![\d/])")
 _RELATIVE = re.compile(
     rf"\b(?:(?P<before>(?:in|for) (?:about |over |nearly |almost |the past |the last )?)?{_AMOUNT}"
     rf"(?P<after> ago| back| from (?:now|today)| today)?"
@@ -118,6 +119,12 @@ def _in_their_words(match: re.Match[str], said: Sequence[tuple[str, date]]) -> s
             return match["lead"] + found["date"]
     if any(match["date"].lower() in text.lower() for text, _ in said):
         return match[0]
+
+    for found in (found for text, _ in said for found in _NUMERIC.finditer(text)):
+        # Day and month may be in either order, and the claim has picked one.
+        year = claimed.year is None or found["year"] is None or str(claimed.year).endswith(found["year"])
+        if year and {int(found["first"]), int(found["second"])} == {claimed.day, claimed.month}:
+            return match["lead"] + found[0]
 
     relative = [(found[0], *days) for text, sent in said for found, days in _relative(text, sent)]
     for words, first, last in sorted(relative, key=lambda item: item[2] - item[1]):
