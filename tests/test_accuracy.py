@@ -8,27 +8,35 @@ import pytest
 CASES = Path(__file__).parents[1] / "cases"
 
 
-def scores(bench, name):
-    report = json.loads(bench("judge", "--cases", CASES / name, "--json").out)
+def scores(bench, *command):
+    report = json.loads(bench(*command, "--json").out)
     return {measure: estimate["value"] for measure, estimate in report["scores"].items()}
 
 
-@pytest.mark.parametrize("name", ["field.jsonl", "test.jsonl"])
-def test_claims(bench, name):
-    found = scores(bench, name)
-    assert found["balanced_accuracy"] >= 0.88
-    assert found["true_kept"] >= 0.90
-    assert found["kappa_four_class"] >= 0.70
+@pytest.mark.parametrize(
+    ("name", "accuracy", "kept", "kappa"),
+    [("field.jsonl", 0.97, 0.97, 0.88), ("test.jsonl", 0.945, 0.925, 0.86)],
+)
+def test_claims(bench, name, accuracy, kept, kappa):
+    found = scores(bench, "judge", "--cases", CASES / name)
+    assert found["balanced_accuracy"] >= accuracy
+    assert found["true_kept"] >= kept
+    assert found["kappa_four_class"] >= kappa
 
 
-@pytest.mark.parametrize("name", ["revision.jsonl", "revision-test.jsonl"])
-def test_revision(bench, name):
-    found = scores(bench, name)
-    assert found["due_retired"] >= 0.70
-    assert found["wrongly_retired"] <= 0.08
+@pytest.mark.parametrize(
+    ("name", "due"),
+    [("revision.jsonl", 0.8), ("revision-test.jsonl", 0.8), ("revision-events-test.jsonl", 0.6)],
+)
+def test_revision(bench, name, due):
+    found = scores(bench, "judge", "--cases", CASES / name)
+    assert found["due_retired"] >= due
+    assert found["wrongly_retired"] <= 0.02
 
 
-def test_a_similar_event_does_not_retire_an_earlier_one(bench):
-    found = scores(bench, "revision-events-test.jsonl")
-    assert found["wrongly_retired"] <= 0.08
-    assert found["due_retired"] >= 0.45
+def test_long_chats_through_mem0(bench):
+    found = scores(bench, "replay", CASES / "chats-test.jsonl")
+    assert found["true_admitted"] >= 0.92
+    assert found["false_admitted"] <= 0.09
+    assert found["due_retired"] >= 0.8
+    assert found["others_retired"] <= 0.04
