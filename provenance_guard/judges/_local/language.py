@@ -5,11 +5,14 @@ from typing import Any
 
 from .questions import Question
 
-_SURE = 0.9
+_SURE, _NO_CHANCE = 0.9, 0.001
 
 
 def is_readable(question: Question) -> bool:
     """Errs towards yes on a few words or on code, which give too little to go on."""
+    # A few words may fit several languages, so that none is sure, and still plainly not be English.
+    if dict(_identifier().rank(question.text))["en"] < _NO_CHANCE:
+        return False
     texts = question.text, " ".join(passage.text for passage in question.premise if passage.own)
     return all(language == "en" or chance < _SURE for language, chance in map(_identifier().classify, texts))
 
