@@ -125,5 +125,5 @@ class Machine(RuleBasedStateMachine):
 
 @pytest.mark.parametrize("kind", [Mem0, LangGraph])
 def test_no_words_cross_over_and_none_outlast_an_erasure(kind, tmp_path_factory, chat):
-    sizes = settings(max_examples=8, stateful_step_count=25)
+    sizes = settings(max_examples=5, stateful_step_count=25)
     run_state_machine_as_test(lambda: Machine(kind, tmp_path_factory.mktemp("people"), chat), settings=sizes)

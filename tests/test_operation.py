@@ -16,7 +16,7 @@ from provenance_guard.llm import ChatModel, _chat
 def run(program, **environment):
     command = [sys.executable, "-c", program]
     return subprocess.check_output(
-        command, env=os.environ | environment, cwd=Path(__file__).parent, text=True
+        command, env=os.environ | environment, cwd=Path(__file__).parent, text=True, timeout=300
     )
 
 

@@ -2,8 +2,10 @@
 
 import atexit
 import logging
+import os
 import threading
 import time
+import weakref
 from dataclasses import dataclass
 
 from .._base.errors import ConfigError
@@ -87,6 +89,7 @@ class Runner:
         for thread in self._threads:
             thread.join()
         atexit.unregister(self.stop)
+        _running.discard(self)
 
     def start(self) -> None:
         with self._changed:
@@ -99,6 +102,7 @@ class Runner:
                 for thread in self._threads:
                     thread.start()
                 atexit.register(self.stop)
+                _running.add(self)
 
     def _loop(self) -> None:
         # The first look waits, since the wrapper that attached the store may still be setting itself up.
@@ -133,3 +137,22 @@ class Runner:
                     return user
                 self._changed.wait(_POLL_SECONDS)
             return None
+
+
+def _pause_for_fork() -> None:
+    """A child would inherit every lock that a thread holds, and no thread to release it."""
+    for runner in list(_running):
+        if threading.current_thread() not in runner._threads:
+            runner.stop()
+            _paused.append(runner)
+
+
+def _resume() -> None:
+    while _paused:
+        _paused.pop().start()
+
+
+_running, _paused = weakref.WeakSet[Runner](), list[Runner]()
+if hasattr(os, "register_at_fork"):
+    # The child's threads start with its first write.
+    os.register_at_fork(before=_pause_for_fork, after_in_parent=_resume, after_in_child=_paused.clear)
