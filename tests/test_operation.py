@@ -21,7 +21,7 @@ def run(program, **environment):
 
 
 def test_with_no_hub_one_probe_answers_for_many_writes(monkeypatch):
-    import huggingface_hub
+    import huggingface_hub.constants
 
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

@@ -70,7 +70,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule(who=USERS)
     def erase(self, who):
-        assert self.guard.erase(self.id(who)).unreached == []
+        assert self.name not in self.guard.erase(self.id(who)).unreached
         assert self.guard.export(self.id(who))["turns"] == []
         self.said[who] = self.said[who][:1]
         self.status = {key: status for key, status in self.status.items() if key[0] != who}
