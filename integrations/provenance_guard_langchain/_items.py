@@ -48,14 +48,14 @@ class Items:
 
     def tenant_of(self, entry: Entry) -> str | None:
         scope = self.scope_of(tuple(entry.payload["put"]["namespace"]), entry.record.user_id)
-        return (scope or entry.scope).tenant
+        return (scope or entry.record.scope).tenant
 
     def owner(self, namespace: Namespace, key: str) -> Scope | None:
         """Of an item that was judged for being in a conversation's namespace. It stays guarded."""
         judged = (
             self.gate.stored(item_prefix(namespace, key), prefix=True) if self._namespaces.default else []
         )
-        return judged[0].scope if judged else None
+        return judged[0].record.scope if judged else None
 
     def has_expired(self, entry: Entry) -> bool:
         put = entry.payload["put"]
@@ -84,11 +84,11 @@ class Items:
             )
 
     def write(self, entry: Entry) -> Written:
-        with self.gate.locked(entry.scope):
+        with self.gate.locked(entry.record.scope):
             return self._write(entry)
 
     def remove(self, entry: Entry) -> None:
-        with self.gate.locked(entry.scope):
+        with self.gate.locked(entry.record.scope):
             self._remove(entry)
 
     def erase(self, user_id: str, store_ids: Sequence[str]) -> str | None:
@@ -139,7 +139,7 @@ class Items:
 
     def put_back(self, entry: Entry) -> None:
         (op, field), original = self._read(entry), entry.payload["original"]
-        with self.gate.locked(entry.scope):
+        with self.gate.locked(entry.record.scope):
             gone = field.is_main and self.read(op.namespace, op.key) is None
             if not gone:
                 self._write(entry)

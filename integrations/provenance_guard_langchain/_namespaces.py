@@ -37,6 +37,9 @@ class Namespaces:
         self.default = patterns is None
         self._patterns = _DEFAULT if patterns is None else [_read(pattern) for pattern in patterns]
         self._never_users = {*_WORDS, *_USERS} if self.default else set()
+        self._placeholders = {
+            tuple(pattern[at].strip("{}") for at in _tenant_places(pattern)) for pattern in self._patterns
+        }
         self.layout = "default" if self.default else repr(self._patterns)
 
     def scope_of(self, namespace: Namespace, user: str | None = None) -> Scope | None:
@@ -70,10 +73,7 @@ class Namespaces:
 
     def tenants(self, settings: Callable[[str], object]) -> set[str | None]:
         """Those that a run can be told to be of before it writes, from the values of its placeholders."""
-        filled = (
-            [settings(pattern[at].strip("{}")) for at in _tenant_places(pattern)]
-            for pattern in self._patterns
-        )
+        filled = ([settings(name) for name in names] for names in self._placeholders)
         return {".".join(map(str, labels)) or None for labels in filled if None not in labels}
 
     def _scope(self, user: str | None, tenant: Sequence[str]) -> Scope:

@@ -98,7 +98,7 @@ class Mem0Backend:
         record, view = entry.record, self._views()
         found: dict[str, Any] | None = call(view.get, record.store_id) if record.store_id else None
         if found is None and entry.retried:
-            filters = {**_scope(record), "provenance_record": record.id}
+            filters = {**record.scope.ids, "provenance_record": record.id}
             listed = call(view.get_all, filters=filters, show_expired=True)["results"]
             # Checked again, for vector stores that ignore filters they do not know.
             found = next(
@@ -109,7 +109,7 @@ class Mem0Backend:
     def _add(self, entry: Entry) -> str | None:
         record, memory = entry.record, self._views.memory
         message = {"role": "user", **entry.payload.get("message", {}), "content": record.text}
-        options = {**_scope(record), **_options(entry)}
+        options = {**record.scope.ids, **_options(entry)}
         if record.origin == "procedural":
             view = self._views(llm=Proxy(memory.llm, generate_response=lambda **_: record.text))
             reply = call(view.add, [], memory_type="procedural_memory", **options)
@@ -145,16 +145,12 @@ class Mem0Backend:
 
     def _duplicate(self, record: Record) -> dict[str, Any]:
         """The memory that made Mem0 drop this one as a repeat: one from before the guard."""
-        filters = {**_scope(record), "data": record.text}
+        filters = {**record.scope.ids, "data": record.text}
         listed = call(self._views().get_all, filters=filters, show_expired=True)["results"]
         same: list[dict[str, Any]] = [memory for memory in listed if memory["memory"] == record.text]
         if not same:
             raise RuntimeError("Mem0 neither stored the memory nor holds a copy of it")
         return same[0]
-
-
-def _scope(record: Record) -> dict[str, str]:
-    return record.scope.ids
 
 
 def _options(entry: Entry) -> dict[str, Any]:

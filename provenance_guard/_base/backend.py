@@ -36,10 +36,6 @@ class Entry:
     """An earlier attempt may have reached the store without the ledger learning of it."""
 
     @property
-    def scope(self) -> Scope:
-        return self.record.scope
-
-    @property
     def tags(self) -> dict[str, str | bool]:
         """Flat provenance metadata, for stores that keep some beside each memory."""
         record, verdict = self.record, self.record.verdict

@@ -45,14 +45,16 @@ def why(record: Record) -> str:
 
 
 def records(found: Sequence[Record]) -> RenderableType:
-    rows = ((r.id[:8], r.scope.label, status(r), tag(r.verdict), r.text, why(r)) for r in found)
-    return table(("Id", "User", "Status", "Tag", "Memory", "Evidence or reason"), rows)
+    return table(("Id", "User", "Status", "Tag", "Memory", "Evidence or reason"), map(_cells, found))
 
 
-def line(r: Record) -> str:
+def line(record: Record) -> str:
     """The same columns, between tabs."""
-    cells = r.id[:8], r.scope.label, status(r).plain, tag(r.verdict).plain, r.text, why(r)
-    return safe("\t".join(" ".join(cell.split()) for cell in cells)).plain
+    return safe("\t".join(" ".join(str(cell).split()) for cell in _cells(record))).plain
+
+
+def _cells(r: Record) -> tuple[str | Text, ...]:
+    return r.id[:8], r.scope.label, status(r), tag(r.verdict), r.text, why(r)
 
 
 def healings(found: Sequence[Healing]) -> RenderableType:

@@ -222,8 +222,8 @@ class Gate:
 
     def lacks_tenant(self, scope: Scope) -> bool:
         """Whether the store's users belong to tenants, and this one has never been seen outside of one."""
-        with self._ledger.stores() as stores:
-            return stores.get(self.name).tenanted and not stores.has_records(self._mine(scope))
+        with self._ledger.catalog() as catalog:
+            return catalog.lacks_tenant(self._mine(scope))
 
     def flush(self, timeout: float = 300.0) -> None:
         """Waits for the writes so far, finishes any that a crash cut short, and applies queued changes."""

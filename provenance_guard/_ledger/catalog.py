@@ -13,7 +13,18 @@ from .._base.scope import Scope
 from .._base.values import Closure, Explanation, Record, Status
 from . import views
 from .privacy import expirable
-from .tables import ErasureRow, EventRow, JobRow, RecordRow, TurnRow, VerdictRow, is_set, now
+from .tables import (
+    ErasureRow,
+    EventRow,
+    JobRow,
+    RecordRow,
+    StoreRow,
+    TurnRow,
+    VerdictRow,
+    is_set,
+    now,
+    of_person,
+)
 
 _EXPORTED = {
     "id",
@@ -88,6 +99,11 @@ class Catalog:
         for row, event in self._session.exec(events.order_by(col(EventRow.id))):
             found.setdefault(row.id, (row, []))[1].append(event)
         return list(found.values())
+
+    def lacks_tenant(self, person: Scope) -> bool:
+        theirs = select(RecordRow.id).where(*of_person(RecordRow, person), RecordRow.origin != "refused")
+        tenanted = self._session.get_one(StoreRow, person.application).tenanted
+        return tenanted and self._session.exec(theirs.limit(1)).first() is None
 
     # Who has something to be done
 

@@ -11,7 +11,7 @@ from .._base.backend import Entry
 from .._base.scope import Scope
 from .._base.values import Record
 from . import views
-from .tables import ErasureRow, JobRow, RecordRow, StoreRow, TurnRow, chunks, is_set, of_person
+from .tables import ErasureRow, JobRow, RecordRow, StoreRow, TurnRow, chunks, is_set
 
 _SAMPLE = 5
 
@@ -31,10 +31,6 @@ class Stores:
 
     def get(self, name: str) -> StoreRow:
         return self._session.get_one(StoreRow, name)
-
-    def has_records(self, person: Scope) -> bool:
-        theirs = select(RecordRow.id).where(*of_person(RecordRow, person), RecordRow.origin != "refused")
-        return self._session.exec(theirs.limit(1)).first() is not None
 
     def being_erased(self) -> set[str]:
         return set(self._session.exec(select(ErasureRow.store).where(is_set(ErasureRow.whole))))

@@ -33,12 +33,12 @@ def settle_name(engine: Engine, wanted: str, backend: StoreBackend, *, chosen: b
         if attached is not backend and (place is None or getattr(attached, "place", None) != place):
             raise ConfigError(f"This guard has another store named {name!r}. Give each its own name=.")
         row = stores.add(name, place)
-        first_time = not row.layout
-        if filing := isinstance(backend, Tenanted) and row.layout != backend.layout:
-            assert isinstance(backend, Tenanted)
+        first_filing = False
+        if isinstance(backend, Tenanted) and row.layout != backend.layout:
+            first_filing = not row.layout
             stores.file_anew(row, backend.layout, backend.tenant_of)
             engine.forget_caches()
-    if filing and first_time:
+    if first_filing:
         _erase_refiled(engine, name)
     return name
 

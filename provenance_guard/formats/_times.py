@@ -74,9 +74,11 @@ def with_iso_times(rows: Iterable[tuple[str, Row, Messages]]) -> Iterator[tuple[
 
 def _readings(when: object) -> dict[str, date]:
     """The day that it is in each order that can be meant."""
-    match, found = _NUMERIC.match(when.strip()) if isinstance(when, str) else None, {}
-    for order in _ORDERS if match else ():
-        parts = dict(zip(order, match.groups() if match else (), strict=True))
+    if not (isinstance(when, str) and (match := _NUMERIC.match(when.strip()))):
+        return {}
+    found = {}
+    for order in _ORDERS:
+        parts = dict(zip(order, match.groups(), strict=True))
         written = "%Y" if len(parts["y"]) == 4 else "%y"
         try:
             found[order] = datetime.strptime("{y} {m} {d}".format_map(parts), f"{written} %m %d").date()

@@ -63,8 +63,8 @@ def _read(model: EntailmentModel, memory: str, question: Question, turn: int) ->
     # "Forget that" ends what the turn before it has said.
     if _follows_its_source(question, turn):
         score = max(score, reading.support)
-    if not (model.multilingual or is_readable(question)) or _goes_unmentioned(question):
-        score = min(score, 0.5)
+    if score > 0.5 and (not (model.multilingual or is_readable(question)) or _goes_unmentioned(question)):
+        score = 0.5
     ended = clauses.likeliest(question.by_part(reading, "ended", question.within(clauses.parts(memory))))
     own = [passage for passage in question.premise if passage.message == turn]
     reason = _FORGETS if question.passages.asks_to_forget(own) else _CONTRADICTS
