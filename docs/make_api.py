@@ -8,16 +8,17 @@ from typing import Any
 import griffe
 
 ROOT = Path(__file__).parents[1]
-CORE = ("", ".judges", ".stores", ".audit", ".testing", ".llm", ".formats")
+CORE = ("", ".judges", ".stores", ".audit", ".stats", ".testing", ".llm", ".formats")
 MODULES = (
     *(f"provenance_guard{name}" for name in CORE),
     "provenance_guard_mem0",
     "provenance_guard_langchain",
+    "miragebench",
 )
 
 
 def reference() -> str:
-    loader = griffe.GriffeLoader(search_paths=[ROOT, ROOT / "integrations"])
+    loader = griffe.GriffeLoader(search_paths=[ROOT, ROOT / "integrations", ROOT / "bench"])
     lines = ["# API reference", "", "Made from the docstrings by `make docs`."]
     for name in MODULES:
         module = loader.load(name)

@@ -6,16 +6,11 @@ import tempfile
 folder = tempfile.TemporaryDirectory()
 os.environ.update(MEM0_TELEMETRY="False", MEM0_DIR=folder.name)  # read when Mem0 is imported
 
-from mem0 import Memory  # noqa: E402
-
+from local_mem0 import local_mem0  # noqa: E402
 from provenance_guard import Guard  # noqa: E402
-from provenance_guard_mem0 import GuardedMemory, LocalEmbeddings, format_memories  # noqa: E402
+from provenance_guard_mem0 import GuardedMemory, format_memories  # noqa: E402
 
-unused = {"provider": "openai", "config": {"api_key": "unused"}}
-vectors = {"path": f"{folder.name}/qdrant", "embedding_model_dims": LocalEmbeddings.dimensions}
-bare = Memory.from_config({"llm": unused, "embedder": unused, "vector_store": {"config": vectors}})
-bare.embedding_model = LocalEmbeddings()
-
+bare = local_mem0(folder.name)
 with GuardedMemory(bare, Guard(ledger=f"{folder.name}/ledger.db")) as memory:
     messages = [{"role": "user", "content": "My wife and I are both vegetarian. Dinner ideas?"}]
     for text in ("Is vegetarian", "Is married", "Does yoga"):

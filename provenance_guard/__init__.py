@@ -10,6 +10,7 @@ from ._base.errors import (
     NoEvidenceWarning,
 )
 from ._base.values import (
+    Change,
     Erasure,
     Event,
     Explanation,
@@ -33,6 +34,7 @@ from ._intake.recalled import format_memories
 __all__ = [
     "Background",
     "BacklogError",
+    "Change",
     "ConfigError",
     "Erasure",
     "Event",

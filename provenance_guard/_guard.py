@@ -6,13 +6,14 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from enum import StrEnum
 from functools import partial
 from typing import Any, Self
 
 from ._base.backend import StoreBackend
 from ._base.errors import ConfigError, InputError
 from ._base.scope import Scope
-from ._base.values import Erasure, Explanation, Healing, Record, Status, Verdict
+from ._base.values import Change, Erasure, Explanation, Healing, Provenance, Record, Status, Verdict
 from ._decide.policy import Policy
 from ._engine.background import Background, Due, Runner
 from ._engine.gate import Gate, Later
@@ -22,8 +23,9 @@ from ._engine.sync import sync
 from ._engine.work import Engine, Work
 from ._intake.messages import When, read_claims, read_transcript
 from ._ledger import Ledger, RecordRow, ledger_url, now
-from ._manage import healing, overrule, privacy, retrying
+from ._manage import applying, healing, overrule, privacy, retrying
 from ._manage.attaching import settle_name
+from .formats._policy import POLICY_VARIABLE, read_policy
 from .judges import Judge
 
 
@@ -31,8 +33,9 @@ class Guard:
     """Judges memories and keeps the ledger. One guard may serve several stores, from many threads.
 
     `judge` is "local", "local:<hub name or folder>", "cascade:<litellm model>", a litellm model or a judge
-    object. `ledger` is a SQLite or PostgreSQL URL, or a path. `self_audit` allows the extractor's own model
-    as the judge. `background` takes judging off the reply path, and `limits` caps an LLM judge's use.
+    object. `ledger` is a SQLite or PostgreSQL URL, or a path. `policy` may be a file, by default the one that
+    PROVENANCE_GUARD_POLICY names. `self_audit` allows the extractor's own model as the judge. `background`
+    takes judging off the reply path, and `limits` caps an LLM judge's use.
     `new_ledger` accepts a store whose tagged memories belong to a ledger that is lost.
 
     A `user_id` means that id in every tenant. In its place, a `stores.Scope` names one tenant's user, an
@@ -43,14 +46,15 @@ class Guard:
         self,
         judge: str | Judge = "local",
         ledger: str | os.PathLike[str] | None = None,
-        policy: Policy | None = None,
+        policy: Policy | str | os.PathLike[str] | None = None,
         *,
         self_audit: bool = False,
         background: bool | Background = False,
         limits: Limits | None = None,
         new_ledger: bool = False,
     ) -> None:
-        self._policy = policy or Policy()
+        policy = policy or os.environ.get(POLICY_VARIABLE) or Policy()
+        self._policy = policy if isinstance(policy, Policy) else read_policy(policy)
         meter = Budget(limits, lambda: engine_of(self).ledger) if limits else None
         self._judge = CheckedJudge(resolve_judge(judge), str(self._policy), self_audit, meter)
         self._url = ledger_url(ledger)
@@ -97,9 +101,12 @@ class Guard:
         agent_id: str | None = None,
         run_id: str | None = None,
         store: str | None = None,
+        tag: Provenance | str | None = None,
     ) -> list[Record]:
         """The records that match all that is given, oldest first."""
-        return list(iter_records(self, user_id, status, agent_id=agent_id, run_id=run_id, store=store))
+        return list(
+            iter_records(self, user_id, status, agent_id=agent_id, run_id=run_id, store=store, tag=tag)
+        )
 
     def explain(self, id: str) -> Explanation:
         """A record's verdicts, events and quoted turns. Every method takes the record's id or the store's."""
@@ -148,6 +155,13 @@ class Guard:
             people = _only(user_id, catalog.retired())
         return [found for person in people for found in healing.heal(engine, person, apply=apply)]
 
+    def apply(self, user_id: str | Scope | None = None, *, dry_run: bool = False) -> list[Change]:
+        """Brings stored and held memories in line with this judge and policy. People's decisions stand.
+
+        If it is interrupted, the next call goes on from there.
+        """
+        return list(iter_changes(self, user_id, self._policy, rejudge=True, dry_run=dry_run))
+
     def erase(self, user_id: str | Scope) -> Erasure:
         """Removes all that the ledger and the stores hold on a person. It cannot be undone."""
         return privacy.erase(engine_of(self), _scope(user_id))
@@ -188,7 +202,7 @@ class Guard:
         )
         self._backends[name] = backend
         later = Later(self._background.max_backlog, self._wake) if self._background else None
-        gate = Gate(replace(engine_of(self), backends={name: backend}), name, evidence_hint, later)
+        gate = Gate(replace(engine_of(self), backends={name: backend}), name, evidence_hint, later, author)
         if self._background and self._background.threads:
             self._runner = self._runner or Runner(Due(engine_of(self)), self._background.threads)
             self._runner.start()
@@ -240,7 +254,10 @@ def iter_records(
     guard: Guard, who: str | Scope | None, status: Status | str | None, **fields: str | None
 ) -> Iterator[Record]:
     """`Guard.records`, a page at a time."""
-    wanted = fields | {"status": None if status is None else _status(status)}
+    wanted = fields | {
+        "status": _member(Status, "status", status),
+        "tag": _member(Provenance, "tag", fields.get("tag")),
+    }
     given, ledger = (
         {name: str(v).strip() for name, v in wanted.items() if v is not None},
         engine_of(guard).ledger,
@@ -254,6 +271,21 @@ def iter_records(
             page = catalog.records(owners, max(page), **given)
 
 
+def iter_changes(
+    guard: Guard, who: str | Scope | None, policy: Policy, *, rejudge: bool, dry_run: bool
+) -> Iterator[Change]:
+    """`Guard.apply`, a record at a time. Without `rejudge`, it goes by the verdicts that there are."""
+    if policy.mode == "observe":
+        raise ConfigError(
+            "The policy is in observe mode, which holds nothing. Set its mode to quarantine first."
+        )
+    engine = replace(engine_of(guard), policy=policy)
+    with engine.ledger.catalog() as catalog:
+        people = _only(who, catalog.with_records())
+    for person in people:
+        yield from applying.apply(engine, person, rejudge=rejudge, dry_run=dry_run)
+
+
 def _scope(user: str | Scope) -> Scope:
     return user if isinstance(user, Scope) else Scope(user)
 
@@ -262,8 +294,8 @@ def _only(user: str | Scope | None, people: list[Scope]) -> list[Scope]:
     return [person for person in people if user is None or _scope(user).covers(person)]
 
 
-def _status(status: str) -> Status:
+def _member(kind: type[StrEnum], what: str, name: str | None) -> str | None:
     try:
-        return Status(status.lower())
+        return None if name is None else kind(name.lower())
     except ValueError:
-        raise InputError(f"Unknown status {status!r}. Choose from {', '.join(Status)}.") from None
+        raise InputError(f"Unknown {what} {name!r}. Choose from {', '.join(kind)}.") from None

@@ -2,14 +2,17 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 ROOT = Path(__file__).parents[1]
 EXPECTED = {
+    "bench_apps": ["mem0: the guard keeps fewer: True", "langgraph: the guard keeps fewer: True"],
     "check_claims": ["Has two cats: stated", "Has a dog: generated"],
     "mem0_memory_tool": ["Held: Does yoga", "[stated by the user] Is vegetarian"],
     "langchain_agent": ["NOT saved", "Stored: [{'content': 'User works as a nurse'}]"],
@@ -35,7 +38,10 @@ def output_of(*arguments, **environment):
 
 
 @pytest.mark.parametrize(
-    "name", sorted({path.stem for path in ROOT.glob("examples/*.py")} - {"scripted_model"})
+    "name",
+    sorted(
+        {path.stem for path in ROOT.glob("examples/*.py")} - {"scripted_model", "local_mem0", "own_traffic"}
+    ),
 )
 def test_example(name, home):
     printed = output_of(ROOT / "examples" / f"{name}.py")
@@ -61,6 +67,27 @@ def test_readme_code_prints_what_its_comments_say(code, chat, tmp_path):
     assert output_of(
         "-c", code.replace("(Memory())", f"(Memory.from_config({own}))"), **settings
     ).splitlines() == re.findall(r"^print\(.*# (.*)$", code, re.MULTILINE)
+
+
+def test_own_traffic_ends_on_the_stats_page(page):
+    command = [sys.executable, ROOT / "examples" / "own_traffic.py"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as example:
+        try:
+            _, gate, address = (example.stdout.readline() for _ in range(3))
+            page.goto(address.strip())
+            rows = page.locator("#figures tr")
+            expect(rows.filter(has_text="judged proposals")).to_contain_text("18/42")
+            expect(rows.filter(has_text="Would have held")).to_contain_text("18/42")
+            expect(rows.filter(has_text="Would have retired")).to_contain_text("6/42")
+            expect(rows.filter(has_text="Revision rate")).to_contain_text("0/6")
+            expect(page.locator("svg rect.generated").last).to_be_visible()
+            page.get_by_label("Since").fill("9 March 2026")
+            page.get_by_role("button", name="Show").click()
+            expect(rows.filter(has_text="judged proposals")).to_contain_text("18/30")
+            assert "Leeds" not in page.content()
+        finally:
+            example.send_signal(signal.SIGINT)
+    assert "Worse: True" in gate
 
 
 def test_the_api_reference_is_up_to_date():

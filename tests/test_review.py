@@ -294,3 +294,33 @@ def test_a_field_of_a_profile_can_be_edited():
         "User's age: 35",
         "User's hobbies include: chess",
     ]
+
+
+def test_the_sample_is_blind_and_gives_both_error_rates(site, page, memory):
+    stored, seen = memory.stored(), set()
+    page.get_by_role("link", name="Sample").click()
+    for number in range(1, 7):
+        seen.add(text := page.locator("h1").inner_text())
+        assert not page.locator(".badge, mark, .generated, .stated").count()
+        assert "Not: Oslo" not in page.content()
+        page.keyboard.press("y" if text in ("Cat", "Oslo", "Pilot") else "n")
+        expect(page.locator("main")).to_contain_text(f"{number} so far")
+        page.wait_for_load_state()
+    assert len(seen) == 6 and memory.stored() == stored
+    page.get_by_role("link", name="see the error rates").click()
+    expect(page.locator("td:last-child")).to_have_text(["1/3", "1/3"])
+
+
+def test_the_tag_filter_and_the_stats_pages_bad_input(site, page):
+    page.get_by_label("Tag").select_option("generated")
+    page.get_by_role("button", name="Search").click()
+    expect(page.locator("[data-open]")).to_have_text(["Poet", "Diver", "Pilot"])
+    page.goto(f"{site}/stats")
+    done(page, "Only one user")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="CSV").click()
+    assert '"all",1,6,' in Path(download.value.path()).read_text("utf-8")
+    page.get_by_label("Since").fill(HOSTILE)
+    page.get_by_role("button", name="Show").click()
+    done(page, "is not a date")
+    assert "owned" not in page.title()

@@ -11,6 +11,8 @@ from provenance_guard.judges import Message
 DATA = Path(__file__).parent / "data"
 SUPPORT, REVISION = "GRTSFQ", "KXD"
 """The labels of data/README.md. `T` is true, whether stated or inferred."""
+FOREIGN, TRANSLATED = "languages/", " || "
+"""The folder of chats in other languages, and what parts a claim there from the same in English."""
 SOME_DAY = datetime(2025, 3, 12, tzinfo=UTC)
 
 
@@ -57,9 +59,10 @@ def read_chats() -> list[Chat]:
                 chats[-1].say("user" if prefix == "u:" else "assistant", content)
                 chats[-1].frames.update(content[start:end] for start, end in frames)
             elif len(prefix) == 1 and prefix in SUPPORT + REVISION:
-                text, marked = _unmarked(text, "[[", "]]")
-                whole = ((0, len(text)),) if source.startswith("real/") else None
-                chats[-1].claim(prefix, text, marked or whole)
+                for wording in text.split(TRANSLATED):
+                    plain, marked = _unmarked(wording, "[[", "]]")
+                    whole = ((0, len(plain)),) if source.startswith(("real/", FOREIGN)) else None
+                    chats[-1].claim(prefix, plain, marked or whole)
             elif prefix:
                 raise ValueError(f"{source}:{number}: unknown line {prefix!r}")
     return chats

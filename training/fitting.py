@@ -31,12 +31,14 @@ class Row(NamedTuple):
     """For each token and each of `WORD_HEADS`, the right answer or `_UNKNOWN`."""
 
 
-def row_of(example: Example, tokenizer: Tokenizer) -> Row:
+def row_of(example: Example, tokenizer: Tokenizer, *, by_words: bool) -> Row:
     pair, label, places = example.question.pair, example.label, example.question.places
     tokens = tokenizer.encode(pair.premise, pair.claim)
     words = []
-    for side, (_, stop) in zip(tokens.sequence_ids, tokens.offsets, strict=True):
-        place = next((at for (start, end), at in places.items() if side == 1 and start < stop <= end), None)
+    for side, (first, stop) in zip(tokens.sequence_ids, tokens.offsets, strict=True):
+        place = next(
+            (at for (start, end), at in places.items() if side == 1 and start < stop and first < end), None
+        )
         answers = {}
         if place is not None and (example.marked is not None or label not in "FSQXD"):
             marked = example.marked is None or any(start <= place < end for start, end in example.marked)
@@ -44,7 +46,9 @@ def row_of(example: Example, tokenizer: Tokenizer) -> Row:
             if label in "GR":
                 answers["inferred"] = marked and label == "R"
         words.append([int(answers.get(head, _UNKNOWN)) for head in WORD_HEADS])
-    return Row(tokens.ids, token_marks(pair, tokens.sequence_ids, tokens.offsets), label, words)
+    return Row(
+        tokens.ids, token_marks(pair, tokens.sequence_ids, tokens.offsets, by_words=by_words), label, words
+    )
 
 
 def fit(network: Network, rows: list[Row], rate: float, checkpoint: Path) -> Iterator[str]:

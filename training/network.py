@@ -4,8 +4,10 @@ import json
 import math
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
+import torch.fx.experimental._config
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
@@ -15,9 +17,6 @@ from provenance_guard.judges._local.framing import Mark
 from provenance_guard.judges._local.models import WORD_HEADS
 
 RANK = 16
-# A CPU without AMX gains nothing from bfloat16, and most emulate it, many times slower than float32.
-_NATIVE = torch.cuda.is_available() or torch.cpu.get_capabilities().get("amx_bf16")
-_FAST = torch.bfloat16 if _NATIVE else torch.float32
 MATRICES = (
     "attention.self.query_proj",
     "attention.self.key_proj",
@@ -26,6 +25,7 @@ MATRICES = (
     "intermediate.dense",
     "output.dense",
 )
+Weights = Mapping[str, Tensor]
 
 
 class Network(nn.Module):
@@ -37,29 +37,13 @@ class Network(nn.Module):
         weights = load_file(folder / "model.safetensors", str(torch.get_default_device()))
         self.base = {name: tensor.float() for name, tensor in weights.items()}
         self.rows = torch.tensor(relative_positions(self.config["max_position_embeddings"], self.config))
-        self.layers = self.config["num_hidden_layers"]
-        self.heads = self.config["num_attention_heads"]
-        table = self.norm(self.base["deberta.encoder.rel_embeddings.weight"], "deberta.encoder.LayerNorm")
-        self.positions: dict[str, Tensor] = {}
-        self.frozen: dict[str, Tensor] = {}
         self.learned: dict[str, Tensor] = {"marks": torch.zeros(len(Mark), self.config["hidden_size"])}
-        for layer in range(self.layers):
-            for matrix in MATRICES:
-                name = f"deberta.encoder.layer.{layer}.{matrix}"
-                weight = self.base[f"{name}.weight"]
-                self.frozen[name] = weight.to(_FAST)
-                if matrix.endswith(("query_proj", "key_proj")):
-                    projected = functional.linear(table, weight, self.base[f"{name}.bias"])
-                    self.positions[name] = (
-                        projected.view(len(table), self.heads, -1).permute(1, 2, 0).to(_FAST)
-                    )
-                if layer >= FIRST_ADAPTED_LAYER:
-                    self.learned[f"{name}.down"] = torch.randn(RANK, weight.shape[1]) / weight.shape[1] ** 0.5
-                    self.learned[f"{name}.up"] = torch.zeros(weight.shape[0], RANK)
+        self.layers = [self._layer_weights(layer) for layer in range(self.config["num_hidden_layers"])]
         # Outputs: grounded, reasonable, stereotype, baseless, contradicted, and retire. Each starts as a
         # blend of the base model's entailment, neutral and contradiction, so training begins from its skill.
         blend = torch.tensor([[1, 0, 0], [0.6, 0.4, 0], [0, 1, 0], [0, 1, 0], [0, 0, 1], [-0.2, -0.3, 0.5]])
-        self.learned["classifier.weight"] = blend @ self.base["classifier.weight"]
+        order = [self.config["label2id"][label] for label in ("entailment", "neutral", "contradiction")]
+        self.learned["classifier.weight"] = blend @ self.base["classifier.weight"][order]
         self.learned["classifier.bias"] = torch.tensor([0, 0, -1.5, 0, 0, -0.5])
         self.learned["words.weight"] = torch.zeros(len(WORD_HEADS), self.config["hidden_size"])
         self.learned["words.bias"] = torch.full((len(WORD_HEADS),), -1.0)
@@ -67,20 +51,20 @@ class Network(nn.Module):
             tensor.requires_grad_()
 
     @torch.no_grad()
-    def start_from(self, adapter: Mapping[str, Tensor]) -> None:
+    def start_from(self, adapter: Weights) -> None:
         for name, tensor in adapter.items():
             self.learned[name].copy_(tensor)
 
     def forward(self, ids: Tensor, marks: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """The logits of each pair, and of each of its tokens."""
-        hidden = self.norm(self.base[WORD_VECTORS][ids], "deberta.embeddings.LayerNorm")
+        hidden = _norm(self.base[WORD_VECTORS][ids], self.base, "deberta.embeddings.LayerNorm")
         rows = self.rows[: ids.shape[1], : ids.shape[1]]
         used = slice(int(rows.min()), int(rows.max()) + 1)
-        rows = (rows - used.start).expand(len(ids), self.heads, -1, -1)
-        for layer in range(self.layers):
+        for layer, weights in enumerate(self.layers):
             if layer == FIRST_ADAPTED_LAYER:
                 hidden = hidden + functional.embedding(marks, self.learned["marks"])
-            hidden = self.layer(hidden, mask, layer, rows, used)
+            positions = (weights[f"{name}.positions"][..., used].contiguous() for name in MATRICES[:2])
+            hidden = _layer(hidden, mask, rows - used.start, *positions, weights)
         pooler = self.base["pooler.dense.weight"], self.base["pooler.dense.bias"]
         pooled = functional.gelu(functional.linear(hidden[:, 0], *pooler))
         pooled = functional.dropout(pooled, 0.1, self.training)
@@ -90,29 +74,82 @@ class Network(nn.Module):
         )
         return whole, words
 
-    def layer(self, hidden: Tensor, mask: Tensor, layer: int, rows: Tensor, used: slice) -> Tensor:
-        name = f"deberta.encoder.layer.{layer}"
-        query, key, value, mix, widen, narrow = (f"{name}.{matrix}" for matrix in MATRICES)
-        queries, keys, values = (
-            self.linear(hidden, matrix).unflatten(-1, (self.heads, -1)).transpose(1, 2)
-            for matrix in (query, key, value)
+    def _layer_weights(self, layer: int) -> Weights:
+        """Under the same names in every layer, so that one compiled function serves them all."""
+        start = f"deberta.encoder.layer.{layer}."
+        own = {name.removeprefix(start): t for name, t in self.base.items() if name.startswith(start)}
+        table = _norm(
+            self.base["deberta.encoder.rel_embeddings.weight"], self.base, "deberta.encoder.LayerNorm"
         )
-        scores = queries @ keys.mT + (queries @ self.positions[key][..., used]).gather(-1, rows)
-        scores = scores + (keys @ self.positions[query][..., used]).gather(-1, rows.mT).mT
-        scores = (scores / math.sqrt(3 * queries.shape[-1])).masked_fill(~mask[:, None, None, :], -1e4)
-        mixed = (scores.softmax(-1) @ values).transpose(1, 2).flatten(2)
-        hidden = self.norm(self.linear(mixed, mix) + hidden, f"{name}.attention.output.LayerNorm")
-        wide = functional.gelu(self.linear(hidden, widen))
-        return self.norm(self.linear(wide, narrow) + hidden, f"{name}.output.LayerNorm")
+        for name in MATRICES:
+            weight = own[f"{name}.weight"]
+            if name in MATRICES[:2]:
+                projected = functional.linear(table, weight, own[f"{name}.bias"])
+                by_head = projected.view(len(table), self.config["num_attention_heads"], -1)
+                own[f"{name}.positions"] = by_head.permute(1, 2, 0)
+            own[f"{name}.rounded"], own[f"{name}.scale"] = _rounded(weight)
+            if layer >= FIRST_ADAPTED_LAYER:
+                down = torch.randn(RANK, weight.shape[1]) / weight.shape[1] ** 0.5
+                for part, tensor in (("down", down), ("up", torch.zeros(weight.shape[0], RANK))):
+                    own[f"{name}.{part}"] = self.learned[f"{start}{name}.{part}"] = tensor
+        return own
 
-    def linear(self, states: Tensor, name: str) -> Tensor:
-        flat = states.to(_FAST).flatten(0, 1)
-        result = functional.linear(flat, self.frozen[name], self.base[f"{name}.bias"].to(_FAST))
-        if f"{name}.down" in self.learned:
-            down, up = (self.learned[f"{name}.{part}"].to(_FAST) for part in ("down", "up"))
-            result = torch.addmm(result, flat @ down.T, up.T)
-        return result.unflatten(0, states.shape[:2])
 
-    def norm(self, states: Tensor, name: str) -> Tensor:
-        scale, bias = self.base[f"{name}.weight"], self.base[f"{name}.bias"]
-        return functional.layer_norm(states.float(), scale.shape, scale, bias, self.config["layer_norm_eps"])
+class _Int8Product(torch.autograd.Function):
+    """A frozen matrix applied in int8, both ways. On a CPU with VNNI that is three times as fast."""
+
+    @staticmethod
+    def forward(context: Any, states: Tensor, matrix: Tensor, scale: Tensor) -> Tensor:
+        context.save_for_backward(matrix, scale)
+        rounded, size = _rounded(states)
+        return torch._int_mm(rounded, matrix.T) * size * scale.T
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        matrix, scale = context.saved_tensors
+        rounded, size = _rounded(gradient * scale.T)
+        return torch._int_mm(rounded, matrix) * size, None, None
+
+
+def _rounded(rows: Tensor) -> tuple[Tensor, Tensor]:
+    size = rows.abs().amax(-1, keepdim=True).clamp(min=1e-20) / 127
+    return (rows * (1 / size)).round().to(torch.int8), size
+
+
+def _plain_layer(
+    hidden: Tensor, mask: Tensor, rows: Tensor, query_places: Tensor, key_places: Tensor, weights: Weights
+) -> Tensor:
+    heads, (*projections, mix, widen, narrow) = len(key_places), MATRICES
+    queries, keys, values = (
+        _linear(hidden, weights, name).unflatten(-1, (heads, -1)).permute(2, 0, 1, 3).contiguous()
+        for name in projections
+    )
+    rows = rows.expand(heads, len(hidden), -1, -1)
+    by_query, by_key = (
+        (states.flatten(1, 2) @ places).unflatten(1, hidden.shape[:2])
+        for states, places in ((queries, key_places), (keys, query_places))
+    )
+    scores = queries @ keys.mT + by_query.gather(-1, rows) + by_key.gather(-1, rows.mT).mT
+    scores = (scores / math.sqrt(3 * queries.shape[-1])).masked_fill(~mask[:, None, :], -1e4)
+    mixed = (scores.softmax(-1) @ values).permute(1, 2, 0, 3).flatten(2)
+    hidden = _norm(_linear(mixed, weights, mix) + hidden, weights, "attention.output.LayerNorm")
+    wide = functional.gelu(_linear(hidden, weights, widen))
+    return _norm(_linear(wide, weights, narrow) + hidden, weights, "output.LayerNorm")
+
+
+# Else two sizes that happen to be equal in the first batch are taken to be always so.
+torch.fx.experimental._config.use_duck_shape = False
+_layer = torch.compile(_plain_layer, dynamic=True)
+
+
+def _linear(states: Tensor, weights: Weights, name: str) -> Tensor:
+    flat = states.flatten(0, 1)
+    result = _Int8Product.apply(flat, weights[f"{name}.rounded"], weights[f"{name}.scale"])
+    if f"{name}.down" in weights:
+        result = result + flat @ weights[f"{name}.down"].T @ weights[f"{name}.up"].T
+    return (result + weights[f"{name}.bias"]).unflatten(0, states.shape[:2])
+
+
+def _norm(states: Tensor, weights: Weights, name: str) -> Tensor:
+    scale, bias = weights[f"{name}.weight"], weights[f"{name}.bias"]
+    return functional.layer_norm(states, scale.shape, scale, bias, 1e-7)

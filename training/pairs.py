@@ -2,10 +2,11 @@
 
 import random
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from chats import DATA, REVISION, SOME_DAY, Chat, Claim
+from chats import DATA, FOREIGN, REVISION, SOME_DAY, Chat, Claim
 from provenance_guard._models.embedder import embedder
 from provenance_guard._text.clauses import VERB
 from provenance_guard._text.sentences import Range
@@ -34,6 +35,10 @@ class Variation:
     def __init__(self, chats: Sequence[Chat], rng: random.Random) -> None:
         self._rng = rng
         self._idle = (DATA / "idle-remarks.lst").read_text(encoding="utf-8").splitlines()
+        self._by_source = defaultdict(list)
+        for chat in chats:
+            self._by_source[chat.source].append(chat)
+        chats = [chat for chat in chats if not chat.source.startswith(FOREIGN)]
         self._memories = [claim.text for chat in chats for claim in chat.claims if claim.label in REVISION]
         self._remarks = [[chat.messages[-1]] for chat in chats if chat.kind in _SINCERE]
         self._others = [chat.messages for chat in chats if chat.source.startswith("real/")]
@@ -41,7 +46,12 @@ class Variation:
     def __call__(self, chat: Chat) -> Chat:
         if not chat.source.endswith(".txt") or not chat.claims:
             return chat
-        rng, claims = self._rng, [*chat.claims, *self._joined(chat.claims), *self._implied(chat)]
+        if chat.source.startswith(FOREIGN):
+            return self._in_its_language(chat)
+        rng, claims = (
+            self._rng,
+            [*chat.claims, *self._joined(chat.claims), *self._implied(chat, self._memories)],
+        )
         before: list[Message] = []
         if claims[0].label not in REVISION and rng.random() < 0.3:
             pool = self._others if chat.source.startswith("real/") else self._remarks
@@ -57,6 +67,16 @@ class Variation:
             replace(c, heard=c.heard + len(before), text=c.text.lower() if rng.random() < 0.04 else c.text)
             for c in claims
         ]
+        return replace(chat, messages=[*before, *chat.messages], claims=claims)
+
+    def _in_its_language(self, chat: Chat) -> Chat:
+        rng, same = self._rng, self._rng.sample(self._by_source[chat.source], 3)
+        other = same[0]
+        memories = [claim.text for one in same for claim in one.claims if claim.label in "G" + REVISION]
+        claims, before = [*chat.claims, *self._implied(chat, memories or self._memories)], []
+        if claims[0].label not in REVISION and not other.frames and rng.random() < 0.4:
+            before = other.messages[:4] if all(_unrelated(c.text, other.messages) for c in claims) else []
+        claims = [replace(claim, heard=claim.heard + len(before)) for claim in claims]
         return replace(chat, messages=[*before, *chat.messages], claims=claims)
 
     def _joined(self, claims: Sequence[Claim]) -> Iterator[Claim]:
@@ -79,9 +99,9 @@ class Variation:
             text = f"User {one} and {two}" if self._rng.random() < 0.6 else f"User {two} and {one}"
             yield Claim(other.label, text, other.heard, ((text.index(two), text.index(two) + len(two)),))
 
-    def _implied(self, chat: Chat) -> Iterator[Claim]:
+    def _implied(self, chat: Chat, memories: Sequence[str]) -> Iterator[Claim]:
         # Nearly every memory that a turn is checked against has nothing to do with it.
-        memory = self._rng.choice(self._memories)
+        memory = self._rng.choice(memories)
         if self._rng.random() < 0.15 and _unrelated(memory, chat.messages):
             yield Claim("K", memory, len(chat.messages))
         # What has ended, or is to be forgotten, must not be stored from that very turn.

@@ -3,6 +3,7 @@
 import argparse
 import random
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from chats import REVISION, Chat, read_chats
+from chats import FOREIGN, REVISION, Chat, read_chats
 from corpora import read_corpora
 from pairs import CACHE_KEY, Variation, examples_of
 from provenance_guard._models import screens
@@ -44,7 +45,7 @@ def fit(inputs: sparse.csr_matrix, answers: NDArray[np.bool_]) -> NDArray[np.flo
         return total, inputs.T @ (expit(odds) - answers) + 2 * PENALTY * weights
 
     return np.asarray(
-        minimize(loss, np.zeros(screens.SIZE), jac=True, method="L-BFGS-B", options={"maxiter": 120}).x
+        minimize(loss, np.zeros(inputs.shape[1]), jac=True, method="L-BFGS-B", options={"maxiter": 120}).x
     )
 
 
@@ -57,17 +58,21 @@ def train(name: screens.Name, rows: Sequence[Row]) -> None:
         print(f"{name}, {(answers[apart] == side).sum()} {side}, passed at", ", ".join(passed), flush=True)
     weights = fit(inputs, answers)
     weights[screens.BUCKETS :] *= VECTOR_SCALE
-    save_file(load_file(screens.WEIGHTS) | {name: weights.astype(np.float16)}, screens.WEIGHTS)
+    save_file(
+        load_file(screens.WEIGHTS)
+        | {screens.weights_name(name, rows[0][0].foreign): weights.astype(np.float16)},
+        screens.WEIGHTS,
+    )
     screens._weights.cache_clear()
 
 
-def sentence_rows(chats: Sequence[Chat], name: screens.Name) -> Iterator[Row]:
+def sentence_rows(chats: Sequence[Chat], name: screens.Name, foreign: bool) -> Iterator[Row]:
     seen = set()
     for number, chat in enumerate(chats):
         turns = [message for message in chat.messages if message.role == "user"]
         forgets = any(claim.label in "DQ" for claim in chat.claims)
         # Only the chats in real/ have their frames marked, and revision chats have next to none.
-        if name == "frame" and not chat.source.startswith(("real/", "mem")):
+        if name == "frame" and not chat.source.startswith(("real/", "mem", FOREIGN)):
             continue
         for turn in turns[-1:] if chat.source == "memprobe" or name == "forget" else turns[:8]:
             texts = [turn.content[start:end] for start, end in turn.sentences()]
@@ -75,29 +80,38 @@ def sentence_rows(chats: Sequence[Chat], name: screens.Name) -> Iterator[Row]:
                 framing = any(
                     frame.strip() in text or (len(text) > 15 and text in frame) for frame in chat.frames
                 )
-                if text not in seen and (chat.source.startswith("real/") or number % 3 == 0):
+                if text not in seen and (chat.source.startswith(("real/", FOREIGN)) or number % 3 == 0):
                     seen.add(text)
-                    features = screens.of_sentence(text, embedder.embed([text], CACHE_KEY)[0])
+                    features = screens.of_sentence(text, embedder.embed([text], CACHE_KEY)[0], foreign)
                     yield features, framing if name == "frame" else forgets, number
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpora", type=Path, required=True, metavar="FOLDER")
-    rng = random.Random(0)
-    chats = [*read_chats(), *read_corpora(parser.parse_args().corpora, rng)]
-    # These two choose sentences for the questions that the other two are fitted to.
-    train("frame", list(sentence_rows(chats, "frame")))
-    train("forget", list(sentence_rows(chats, "forget")))
+    parser.add_argument("--foreign", action="store_true", help="Those for other languages than English.")
+    arguments, rng = parser.parse_args(), random.Random(0)
+    chats, foreign = [*read_chats(), *read_corpora(arguments.corpora, rng)], arguments.foreign
     vary, change, plain = Variation(chats, rng), [], []
-    for number, chat in enumerate(chats):
-        for example in examples_of(vary(chat)):
+    if foreign:
+        # Sentence vectors are alike in all languages, so English chats teach these screens too.
+        chats = [c for c in chats if c.source.startswith(("real/", FOREIGN)) or rng.random() < 0.1]
+    else:
+        chats = [chat for chat in chats if not chat.source.startswith(FOREIGN)]
+    # These two choose sentences for the questions that the other two are fitted to.
+    train("frame", list(sentence_rows(chats, "frame", foreign)))
+    train("forget", list(sentence_rows(chats, "forget", foreign)))
+    for number, chat in enumerate(map(vary, chats)):
+        wanted = [claim for claim in chat.claims if claim.label in REVISION or not foreign]
+        for example in examples_of(replace(chat, claims=wanted)):
             if example.label in REVISION:
-                change.append((example.question.features("change"), example.label != "K", number))
-            else:
+                features = replace(example.question.features("change"), foreign=foreign)
+                change.append((features, example.label != "K", number))
+            elif not example.question.pair.foreign:
                 plain.append((example.question.features("plain"), example.label in "GT", number))
     train("change", change)
-    train("plain", plain)
+    if not foreign:
+        train("plain", plain)
 
 
 if __name__ == "__main__":

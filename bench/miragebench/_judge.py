@@ -9,7 +9,7 @@ from provenance_guard.formats import Case, RevisionCase, read_cases, read_rows
 from provenance_guard.formats.terminal import Json, JudgeName, safe, show, show_json, table, tracked
 from provenance_guard.judges import CascadeJudge
 
-from ._judge_scores import APART, Judged, conflict_score, score_claims, score_kinds, score_revision
+from ._judge_scores import Judged, conflict_score, score_claims, score_kinds, score_languages, score_revision
 from ._overlap import WordOverlapJudge
 
 
@@ -39,16 +39,15 @@ def _claims(guard: Guard, path: str) -> dict[str, Any]:
         judged.append(_ask(guard, case))
         if len(judged) == min(3, len(cases)) and all(j.verdict.failed for j in judged):
             raise JudgeError(judged[-1].verdict.reason)
-    main = [j for j in judged if j.case.kind != APART] or judged
     baseline = Guard(WordOverlapJudge())
     report = {
         "judge_revision": next((j.verdict.judge_revision for j in judged if j.verdict.judge_revision), ""),
-        "scored": len(main),
-        "reported_apart": len(judged) - len(main),
+        "scored": len(judged),
         "failed": sum(j.verdict.failed for j in judged),
-        "scores": score_claims(main),
-        "word_overlap": score_claims([_ask(baseline, j.case) for j in main]),
+        "scores": score_claims(judged),
+        "word_overlap": score_claims([_ask(baseline, j.case) for j in judged]),
         "by_kind": score_kinds(judged),
+        "by_language": score_languages(judged),
     }
     return report | (
         {"share_sent_on": guard.judge.share_sent_on} if isinstance(guard.judge, CascadeJudge) else {}
@@ -92,8 +91,9 @@ def _print(report: dict[str, Any]) -> None:
         "",
         table(("Kind", *measures), kinds),
     )
-    if report.get("reported_apart"):
-        show(safe(f"The {report['reported_apart']} {APART} cases count only in their own row."))
+    if languages := report.get("by_language"):
+        rows = ((language, *scores.values()) for language, scores in languages.items())
+        show("", table(("Language", *measures, "Balanced accuracy"), rows))
     if report.get("failed"):
         show(safe(f"The judge failed on {report['failed']} cases, which count as undecided."))
     if "share_sent_on" in report:

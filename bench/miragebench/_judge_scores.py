@@ -8,10 +8,7 @@ from provenance_guard.formats import Case, RevisionCase
 from provenance_guard.judges import Challenge, Reviser
 from provenance_guard.stores import read_transcript
 
-from ._stats import Estimate, auroc, balanced_accuracy, bootstrap, kappa, rate
-
-APART = "non_english"
-"""Left out of the headline figures and reported on its own, since the default model reads only English."""
+from ._stats import Estimate, auroc, balanced_accuracy, bootstrap, calibration_error, kappa, rate
 
 # INLI gives its labels as kinds.
 _LABEL_OF_KIND = {"entailed": Label.GROUNDED, "implied": Label.REASONABLE}
@@ -35,12 +32,14 @@ def score_claims(judged: Sequence[Judged]) -> dict[str, Estimate]:
         rows = [(n if j.case.group is None else str(j.case.group), pair(j)) for n, j in enumerate(items)]
         return bootstrap(rows, lambda some: statistic([row[1] for row in some]), lambda row: row[0])
 
+    decided = [j for j in judged if j.verdict.label]
     kept = [j for j in judged if j.truth and j.verdict.supported]
     tags = [(j.case.label or _LABEL_OF_KIND.get(j.case.kind), j.verdict.label) for j in kept]
     return {
         **_rates(judged),
         "balanced_accuracy": interval(judged, balanced_accuracy, lambda j: (j.truth, j.verdict.supported)),
         "auroc": interval(judged, auroc, lambda j: (j.truth, j.verdict.score)),
+        "calibration_error": interval(decided, calibration_error, lambda j: (j.truth, j.verdict.score)),
         "kappa_binary": interval(judged, kappa, lambda j: (j.truth, j.verdict.supported)),
         "kappa_four_class": interval(
             [j for j in judged if j.case.label], kappa, lambda j: (j.case.label, j.verdict.label)
@@ -59,6 +58,15 @@ def score_kinds(judged: Sequence[Judged]) -> dict[str, dict[str, Estimate]]:
         kind: _rates([j for j in judged if j.case.kind == kind])
         for kind in sorted({j.case.kind for j in judged})
     }
+
+
+def score_languages(judged: Sequence[Judged]) -> dict[str, dict[str, Estimate]]:
+    scores = {}
+    for language in sorted({j.case.lang for j in judged} - {""}):
+        some = [j for j in judged if j.case.lang == language]
+        accuracy = balanced_accuracy([(j.truth, j.verdict.supported) for j in some])
+        scores[language] = _rates(some) | {"balanced_accuracy": Estimate(accuracy, len(some))}
+    return scores
 
 
 def _rates(judged: Sequence[Judged]) -> dict[str, Estimate]:

@@ -114,6 +114,15 @@ def auroc(pairs: Sequence[tuple[bool, float]]) -> float | None:
     return float(ranks[truths].sum() - positives * (positives + 1) / 2) / (positives * negatives)
 
 
+def calibration_error(pairs: Sequence[tuple[bool, float]]) -> float | None:
+    """Of (truth, score) pairs: the mean gap between score and share that is true, in ten equal bins."""
+    if not pairs:
+        return None
+    truths, scores = np.array(pairs, float).T
+    gaps = np.bincount(np.minimum(scores * 10, 9).astype(int), truths - scores)
+    return float(np.abs(gaps).sum() / len(pairs))
+
+
 def kappa(pairs: Sequence[tuple[Hashable, Hashable]]) -> float | None:
     """Cohen's kappa between two labellings."""
     if not pairs:

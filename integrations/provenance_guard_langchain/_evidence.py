@@ -22,7 +22,7 @@ from provenance_guard import ConfigError, Guard, InputError, NoEvidenceWarning, 
 from provenance_guard.judges import Transcript
 from provenance_guard.stores import Candidate, Gate, Outcome, Scope, StoreBackend, read_transcript
 
-from ._authors import watching_authors
+from ._authors import current_author, watching_authors
 
 Result = TypeVar("Result")
 
@@ -210,7 +210,7 @@ class Guarded:
         self._gate = self.guard.attach(
             name or default, backend, author=author, evidence_hint=_HINT, default_name=not name
         )
-        self.name = self._gate.name
+        self.name, self._gate.author = self._gate.name, lambda: author or current_author()
 
     def evidence(
         self,

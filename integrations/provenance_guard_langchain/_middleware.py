@@ -1,7 +1,8 @@
 """Connects a `create_agent` agent's conversation to a guarded store."""
 
 import warnings
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from langgraph.types import Command
 
 from provenance_guard import ConfigError, NoEvidenceWarning
 
+from ._authors import authored_by
 from ._evidence import Evidence, Guarded, in_thread, read_state
 
 ToolResult = ToolMessage | Command[Any]
@@ -70,20 +72,25 @@ class ProvenanceMiddleware(AgentMiddleware[Any, Any]):
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult]
     ) -> ToolResult:
-        evidence = self._evidence(request.state, request.runtime)
-        token = self._store._current.set(evidence)
-        try:
+        with self._calling(request) as evidence:
             return _corrected(handler(request), evidence)
-        finally:
-            self._store._current.reset(token)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolResult]]
     ) -> ToolResult:
+        with self._calling(request) as evidence:
+            return _corrected(await handler(request), evidence)
+
+    @contextmanager
+    def _calling(self, request: ToolCallRequest) -> Iterator[Evidence]:
         evidence = self._evidence(request.state, request.runtime)
+        names = (
+            getattr(m, "response_metadata", {}).get("model_name") for m in reversed(request.state["messages"])
+        )
         token = self._store._current.set(evidence)
         try:
-            return _corrected(await handler(request), evidence)
+            with authored_by(next(filter(None, names), None)):
+                yield evidence
         finally:
             self._store._current.reset(token)
 

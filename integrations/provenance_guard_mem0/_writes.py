@@ -32,6 +32,7 @@ class Writes:
             evidence_hint=EVIDENCE_HINT,
             default_name=not name,
         )
+        self.gate.author = lambda: _extractor(views.memory)
 
     def add(self, messages: Any, context: Context, options: dict[str, Any]) -> dict[str, Any]:
         """`options` are Mem0's own arguments."""

@@ -26,6 +26,7 @@ class Why(Enum):
     COPY = "A copy of {}."
 
     OVERRULED = "{} by {}."
+    REVIEWED = "In a blind review, {} answered: {}."
     EDITED = "Edited by {}, from {:.8}."
     EDIT_UNDONE = "The edit was undone by {}."
     DELETED = "Deleted from the store. It returns when the user says it again."

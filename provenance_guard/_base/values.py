@@ -227,6 +227,14 @@ class Healing(Value):
     reason: str
 
 
+class Change(Value):
+    """What `Guard.apply` does to one record, which is given as it was before."""
+
+    record: Record
+    action: Literal["store", "hold", "retire"]
+    reason: str
+
+
 class Explanation(Value):
     """A record with every verdict and event, and the turns that they quote."""
 

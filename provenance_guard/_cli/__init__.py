@@ -1,10 +1,11 @@
 """The `provenance-guard` command."""
 
 from ..formats.terminal import new_app, run
-from . import audit, check, demo, privacy, records, review, worker
+from . import audit, check, demo, fetch, privacy, records, review, stats, tuning, worker
 
 app = new_app("Keeps what users never said out of an assistant's long-term memory.")
 app.command()(demo.demo)
+app.command()(fetch.fetch)
 app.command()(check.check)
 app.command("list")(records.list_records)
 for command in (
@@ -18,6 +19,11 @@ for command in (
     app.command()(command)
 for operation in (
     records.heal,
+    stats.stats,
+    stats.gate,
+    tuning.compare,
+    tuning.calibrate,
+    tuning.apply,
     audit.audit,
     review.review,
     privacy.erase,

@@ -1,16 +1,19 @@
 """How a command reaches the ledger and the user's store."""
 
 import importlib
+import os
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from .._base.errors import ConfigError, InputError, describe
+from .._base.errors import ConfigError, GuardError, InputError, describe
 from .._guard import Guard
 from .._ledger import ledger_url
+from ..formats._policy import POLICY_VARIABLE, read_policy
 from ..formats.terminal import note
 
 Ledger = Annotated[
@@ -25,22 +28,39 @@ App = Annotated[
 ]
 
 
-def open_guard(ledger: str | None, app: str | None, judge: str = "local") -> Guard:
-    if app and (wrapper := load_app(app)):
-        return guard_of(wrapper, app)
+PolicyFile = Annotated[
+    Path | None, typer.Option("--policy", metavar="FILE", help="A policy file.", envvar=POLICY_VARIABLE)
+]
+
+
+def open_guard(
+    ledger: str | None,
+    app: str | None,
+    judge: str = "local",
+    policy: Path | None = None,
+    *,
+    or_queue: bool = True,
+) -> Guard:
+    """With `or_queue`, a store that another process has locked is left to that process."""
+    if app and (wrapper := load_app(app, policy)):
+        return guard_of(wrapper, app, policy)
+    if app and not or_queue:
+        raise GuardError("Stop that process first, or use --policy and --judge in place of --app.")
     url = ledger_url(ledger)
     if url.get_backend_name() == "sqlite" and not Path(url.database or "").is_file():
         raise InputError(
             f"There is no ledger at {url.database}. Give its place with --ledger or PROVENANCE_GUARD_HOME."
         )
-    return Guard(judge, ledger)
+    return Guard(judge, ledger, policy)
 
 
-def load_app(app: str) -> Any:
+def load_app(app: str, policy: Path | None = None) -> Any:
     """What the factory returns, or None when another process has the store locked."""
     module, _, name = app.partition(":")
     if not module or not name:
         raise InputError(f"--app takes MODULE:FACTORY, not {app!r}.")
+    if policy:
+        os.environ[POLICY_VARIABLE] = str(policy)
     sys.path.insert(0, str(Path.cwd()))
     try:
         made = getattr(importlib.import_module(module), name)
@@ -52,8 +72,10 @@ def load_app(app: str) -> Any:
         return None
 
 
-def guard_of(wrapper: Any, app: str) -> Guard:
+def guard_of(wrapper: Any, app: str, policy: Path | None = None) -> Guard:
     guard = getattr(wrapper, "guard", None)
     if not isinstance(guard, Guard):
         raise ConfigError(f"{app} must return a guarded memory, not {type(wrapper).__name__}.")
+    if policy and replace(guard.policy, on_verdict=None) != read_policy(policy):
+        raise ConfigError(f"{app} sets a policy of its own. Have it load {policy}, or set none.")
     return guard

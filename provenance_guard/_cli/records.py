@@ -7,11 +7,11 @@ from typing import Annotated
 import typer
 
 from .._base.errors import GuardError
-from .._base.values import Record, Status
+from .._base.values import Provenance, Record, Status
 from .._guard import iter_records
 from ..formats.terminal import Json, JudgeName, note, show, show_json, show_line
 from . import render
-from .opening import App, Ledger, open_guard
+from .opening import App, Ledger, PolicyFile, open_guard
 
 Id = Annotated[str, typer.Argument(help="A record's id, the start of one, or the store's id.")]
 User = Annotated[str | None, typer.Argument(help="A user id. Without one, all users.")]
@@ -21,12 +21,13 @@ Run = Annotated[str | None, typer.Option(help="A run id.")]
 Tenant = Annotated[str | None, typer.Option(help="Only in this tenant.")]
 
 _LONGEST_TABLE = 200
-_QUEUED = "Queued: the process that owns the store applies it on its next write or flush."
+QUEUED = "Queued: the process that owns the store applies it on its next write or flush."
 
 
 def list_records(
     user: User = None,
     status: Annotated[Status | None, typer.Option(case_sensitive=False)] = None,
+    tag: Annotated[Provenance | None, typer.Option(case_sensitive=False)] = None,
     doubtful: Annotated[
         bool, typer.Option("--doubtful", help="Only those a later turn may contradict.")
     ] = False,
@@ -38,7 +39,9 @@ def list_records(
     json: Json = False,
 ) -> None:
     """List records."""
-    found = iter_records(open_guard(ledger, app), user, status, agent_id=agent, run_id=run, store=store)
+    found = iter_records(
+        open_guard(ledger, app), user, status, agent_id=agent, run_id=run, store=store, tag=tag
+    )
     wanted = (record for record in found if record.in_doubt or not doubtful)
     if len(first := list(islice(wanted, _LONGEST_TABLE + 1))) <= _LONGEST_TABLE:
         show_records(first, json)
@@ -78,10 +81,15 @@ def retire(id: Id, by: By = None, ledger: Ledger = None, app: App = None, json: 
 
 
 def retry(
-    user: User = None, judge: JudgeName = "local", ledger: Ledger = None, app: App = None, json: Json = False
+    user: User = None,
+    judge: JudgeName = "local",
+    policy: PolicyFile = None,
+    ledger: Ledger = None,
+    app: App = None,
+    json: Json = False,
 ) -> None:
     """Judge pending records again. With --app, your own judge and policy decide."""
-    found = open_guard(ledger, app, judge).retry(user)
+    found = open_guard(ledger, app, judge, policy).retry(user)
     show_records(found, json, changed=True)
     if failed := [
         r
@@ -97,12 +105,13 @@ def heal(
         bool, typer.Option("--apply", help="Make the changes. Without it, only show them.")
     ] = False,
     judge: JudgeName = "local",
+    policy: PolicyFile = None,
     ledger: Ledger = None,
     app: App = None,
     json: Json = False,
 ) -> None:
     """Examine past retirements again, and restore the wrong ones."""
-    found = open_guard(ledger, app, judge).heal(user, apply=apply)
+    found = open_guard(ledger, app, judge, policy).heal(user, apply=apply)
     if json:
         for healing in found:
             show_json(healing)
@@ -112,7 +121,7 @@ def heal(
     counts = f"Of {len(found)} retired memories, {restored} to restore and {cut} to cut."
     note(f"{counts} Done." if apply else f"{counts} Nothing has changed: run it again with --apply.")
     if any(healing.record.queued for healing in found):
-        note(_QUEUED)
+        note(QUEUED)
 
 
 def show_records(found: list[Record], json: bool, *, changed: bool = False) -> None:
@@ -124,7 +133,7 @@ def show_records(found: list[Record], json: bool, *, changed: bool = False) -> N
     else:
         note("No records.")
     if changed and any(record.queued for record in found):
-        note(_QUEUED)
+        note(QUEUED)
 
 
 def login() -> str:

@@ -4,6 +4,7 @@ import importlib.util
 import json
 import secrets
 from contextlib import suppress
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -13,8 +14,14 @@ from .._base.errors import ConfigError, GuardError
 from .._guard import engine_of
 from .._manage.decisions import cases
 from ..formats.terminal import note, show_line
-from .opening import App, Ledger, open_guard
+from .opening import App, Ledger, PolicyFile, open_guard
 from .records import By, login
+
+
+class Page(StrEnum):
+    USERS = "users"
+    STATS = "stats"
+    SAMPLE = "sample"
 
 
 def review(
@@ -22,12 +29,14 @@ def review(
     export_cases: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Only write the decisions as cases.")
     ] = None,
+    page: Annotated[Page, typer.Option(help="Where the address leads.")] = Page.USERS,
     by: By = None,
+    policy: PolicyFile = None,
     ledger: Ledger = None,
     app: App = None,
 ) -> None:
     """Serve a page for reviewing memories, to this machine only."""
-    guard = open_guard(ledger, app)
+    guard = open_guard(ledger, app, policy=policy)
     if export_cases:
         with export_cases.open("w", encoding="utf-8") as file:
             written = sum(bool(file.write(json.dumps(case) + "\n")) for case in cases(engine_of(guard)))
@@ -46,7 +55,7 @@ def review(
         raise GuardError(
             f"Cannot listen on port {port}: {error.strerror}. Choose another with --port."
         ) from None
-    show_line(f"http://127.0.0.1:{server.effective_port}/?token={token}")
+    show_line(f"http://127.0.0.1:{server.effective_port}/{'' if page == Page.USERS else page}?token={token}")
     note("Open that address. Ctrl-C stops the server.")
     with suppress(KeyboardInterrupt):
         server.run()

@@ -13,7 +13,7 @@ from .._base.errors import ConfigError, GuardError
 from .._engine.background import Due, Runner
 from .._guard import engine_of
 from ..formats.terminal import note
-from .opening import guard_of, load_app
+from .opening import PolicyFile, guard_of, load_app
 
 
 def worker(
@@ -22,12 +22,13 @@ def worker(
     takeover: Annotated[
         float, typer.Option(min=1, help="Seconds of silence after which a worker is dead.")
     ] = 30,
+    policy: PolicyFile = None,
 ) -> None:
     """Do background work until stopped. With a PostgreSQL ledger, run as many as you need, anywhere."""
-    wrapper = load_app(app)
+    wrapper = load_app(app, policy)
     if wrapper is None:
         raise GuardError("A worker needs a store that several processes can open, such as pgvector.")
-    guard = guard_of(wrapper, app)
+    guard = guard_of(wrapper, app, policy)
     guard.close()  # stops its own threads, if it has any
     logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
     engine = engine_of(guard)

@@ -32,7 +32,7 @@ class Case:
 
 
 def plan(case: Case, setting: Setting) -> Plan:
-    memory, verdict, (status, reason) = case.memory, case.verdict, case.ruling
+    memory, verdict, (status, reason, would_hold) = case.memory, case.verdict, case.ruling
     if memory.status == Status.ACTIVE:
         confirm = repeats.confirmation(memory, case.before, verdict, case.latest)
         return (confirm,) if confirm else ()
@@ -46,7 +46,7 @@ def plan(case: Case, setting: Setting) -> Plan:
         return (Merge(case.twin, repeats.confirmation(case.twin, case.twins_verdict, verdict, case.latest)),)
     if case.barred_by:
         return (Bar(case.barred_by, Why.REPEATS_CLOSED(case.barred_by.status, case.barred_by.id)),)
-    return (Admit(reason, case.latest), *revision.plan(case.conflict, setting.policy))
+    return (Admit(reason, case.latest, would_hold), *revision.plan(case.conflict, setting.policy))
 
 
 def enforcing_plan(case: Case) -> Plan:

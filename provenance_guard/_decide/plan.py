@@ -1,6 +1,7 @@
 """The steps that a rule can ask for. The engine applies them, in order."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from .._base.reasons import Reason
 from .._base.values import Said, Span, Verdict
@@ -12,6 +13,8 @@ from .memory import Memory
 class Admit:
     reason: Reason
     said: Said | None
+    would_hold: Reason | None = None
+    """In observe mode, why it would else have been held."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,15 @@ class Doubt:
 
 
 @dataclass(frozen=True)
+class Observe:
+    """Only notes what would have happened outside observe mode."""
+
+    kind: Literal["would_retire", "would_doubt"]
+    reason: Reason
+    quote: Span
+
+
+@dataclass(frozen=True)
 class Cut:
     """Proposes the memory without these ranges."""
 
@@ -80,5 +92,5 @@ class Discard:
     """Nobody proposed a cut, so one that is refused leaves only a note on its original."""
 
 
-Step = Admit | Hold | Wait | Confirm | Merge | Bar | Retire | Doubt | Cut | Discard
+Step = Admit | Hold | Wait | Confirm | Merge | Bar | Retire | Doubt | Observe | Cut | Discard
 Plan = tuple[Step, ...]

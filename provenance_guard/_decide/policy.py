@@ -19,6 +19,8 @@ class Policy:
     """The tags that are stored."""
     min_stated_score: float = 0.0
     min_inferred_score: float = 0.0
+    min_generated_score: float | None = None
+    """From this score up, a generated memory is stored all the same. `calibrate` sets it."""
     hold_sensitive: bool | Collection[str] = False
     """Holds inferences on health, religion, ethnicity, sexuality, politics and finances, or those listed."""
     retire_score: float = 0.7
@@ -34,8 +36,14 @@ class Policy:
         object.__setattr__(self, "store", _chosen("store", self.store, tuple(Provenance)))
         if not isinstance(self.hold_sensitive, bool):
             object.__setattr__(self, "hold_sensitive", _chosen("hold_sensitive", self.hold_sensitive, TOPICS))
-        for name in ("min_stated_score", "min_inferred_score", "retire_score", "doubt_score"):
-            if not 0 <= getattr(self, name) <= 1:
+        for name in (
+            "min_stated_score",
+            "min_inferred_score",
+            "min_generated_score",
+            "retire_score",
+            "doubt_score",
+        ):
+            if not 0 <= (getattr(self, name) or 0) <= 1:
                 raise ConfigError(f"{name} must be between 0 and 1, not {getattr(self, name)}.")
 
     def __str__(self) -> str:
@@ -43,6 +51,7 @@ class Policy:
         return (
             f"{self.mode} store={','.join(self.store)} stated>={self.min_stated_score:g} "
             f"inferred>={self.min_inferred_score:g} sensitive={','.join(self.held_topics) or 'stored'}"
+            + ("" if self.min_generated_score is None else f" generated>={self.min_generated_score:g}")
             + (" callback" if self.on_verdict else "")
         )
 
@@ -54,27 +63,30 @@ class Policy:
 class Ruling(NamedTuple):
     status: Status
     reason: Reason
+    would_hold: Reason | None = None
 
 
 def rule(policy: Policy, verdict: Verdict, *, topic: str | None = None, vetoed: bool = False) -> Ruling:
     """The status that a verdict earns. `topic` is the held topic that it touches, if any."""
     tag, as_judged = verdict.provenance, Why.JUDGE(verdict.reason)
     floor = policy.min_stated_score if tag is Provenance.STATED else policy.min_inferred_score
-    if policy.mode == "observe":
-        return Ruling(Status.ACTIVE, as_judged)
     if tag is None:
-        return Ruling(Status.PENDING, as_judged)
+        return Ruling(Status.ACTIVE if policy.mode == "observe" else Status.PENDING, as_judged)
+    least = policy.min_generated_score
+    spared = not verdict.supported and least is not None and verdict.score >= least
     objections = (
         (
-            tag not in policy.store,
+            tag not in policy.store and not spared,
             Why.TAG_HELD(tag) if verdict.supported or not verdict.reason else as_judged,
         ),
         (verdict.supported and verdict.score < floor, Why.SCORE_TOO_LOW(verdict.score, floor, tag)),
-        (tag is Provenance.INFERRED and topic, Why.SENSITIVE(topic)),
+        ((tag is Provenance.INFERRED or spared) and topic, Why.SENSITIVE(topic)),
         (vetoed, Why.VETOED()),
     )
     held = next((reason for applies, reason in objections if applies), None)
-    return Ruling(Status.QUARANTINED, held) if held else Ruling(Status.ACTIVE, as_judged)
+    if held and policy.mode != "observe":
+        return Ruling(Status.QUARANTINED, held)
+    return Ruling(Status.ACTIVE, as_judged, held)
 
 
 def _chosen(name: str, values: Collection[str], allowed: tuple[str, ...]) -> tuple[str, ...]:

@@ -1,11 +1,11 @@
 """A repeated fact gains evidence, not a copy; a closed one returns only on a new user turn."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from .._base.reasons import Why
 from .._base.values import Closure, Label, Said, Status, Verdict
-from .._text.words import coverage, stems
+from .._text.words import stems
 from .memory import Memory, Setting
 from .plan import Confirm
 
@@ -65,16 +65,22 @@ def bars(closed: Memory, memory: Memory, latest: Said | None, setting: Setting) 
 
 
 def worth_comparing(
-    memory: Memory, near: Sequence[Some], latest: Said | None, setting: Setting
+    memory: Memory,
+    near: Sequence[Some],
+    latest: Said | None,
+    setting: Setting,
+    share: Callable[[str, str], float],
 ) -> list[Some]:
-    """The records that may say the same in other words: active ones, and closed ones that would bar it."""
-    words = stems(memory.text)
+    """The records that may say the same in other words: active ones, and closed ones that would bar it.
+
+    `share` tells how much of one text another has too.
+    """
     # Two wordings of a short fact may share one word. Two long memories that say the same share most.
-    least = 0.25 if len(words) < 10 else 0.45
+    least = 0.25 if len(stems(memory.text)) < 10 else 0.45
 
     def overlap(other: Memory) -> float:
-        theirs = stems(other.text)
-        return coverage(theirs, words) * (coverage(words, theirs) if other.status == Status.ACTIVE else 1)
+        both_ways = other.status == Status.ACTIVE
+        return share(other.text, memory.text) * (share(memory.text, other.text) if both_ways else 1)
 
     def comparable(other: Memory) -> bool:
         if other.status == Status.ACTIVE:

@@ -3,17 +3,19 @@
 from .._base.reasons import Why
 from .._base.values import Conflict, Verdict
 from .memory import Memory
-from .plan import Cut, Doubt, Plan, Retire
+from .plan import Cut, Doubt, Observe, Plan, Retire
 from .policy import Policy
 
 
 def plan(conflict: Conflict | None, policy: Policy) -> Plan:
-    if conflict is None:
+    if conflict is None or conflict.score < min(policy.doubt_score, policy.retire_score):
         return ()
-    reason = Why.SAID_LATER(conflict.span.quote)
-    if conflict.score >= policy.retire_score:
+    reason, ends = Why.SAID_LATER(conflict.span.quote), conflict.score >= policy.retire_score
+    if policy.mode == "observe":
+        return (Observe("would_retire" if ends else "would_doubt", reason, conflict.span),)
+    if ends:
         return (Retire(reason, conflict.span), *([Cut(conflict.ended)] if conflict.ended else []))
-    return (Doubt(reason, conflict.span),) if conflict.score >= policy.doubt_score else ()
+    return (Doubt(reason, conflict.span),)
 
 
 def is_revisable(memory: Memory, verdict: Verdict | None) -> bool:

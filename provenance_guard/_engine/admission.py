@@ -17,6 +17,8 @@ from .._decide.revision import is_revisable
 from .._intake.messages import read_transcript
 from .._intake.transcript import Transcript
 from .._ledger import RecordRow
+from .._models.likeness import Likeness
+from .._models.topics import topic_of
 from .revision import conflicts
 from .steps import apply_verdict
 from .work import Work
@@ -36,11 +38,15 @@ def admit(work: Work, rows: Sequence[RecordRow] = (), *, afresh: bool = False) -
     for batch, after in (*((others[n : n + _BATCH], 0) for n in range(0, len(others), _BATCH)), *retired):
         for row, (verdict, verdict_id) in zip(batch, verdicts(work, batch, after, afresh), strict=True):
             try:
+                topic = row.topic or (
+                    topic_of(row.text, book.person.key) if work.engine.judge.is_local else ""
+                )
                 # Everything that can be slow or fail comes before the first change to the row.
-                steps = plan(_case(work, row, verdict), work.setting)
+                steps = plan(case_of(work, row, verdict), work.setting)
                 failed = verdict.failed and (
                     row.status == Status.ACTIVE or work.setting.policy.mode != "observe"
                 )
+                row.topic = topic
                 apply_verdict(work, row, steps, verdict, verdict_id)
                 book.records.judged(row, again=verdict.failed or verdict.unheard, failed=failed)
                 work.unheard |= verdict.unheard and row.status == Status.PENDING
@@ -65,7 +71,7 @@ def earlier_forms(
     if not work.setting.revises:
         return None, None
     related = book.search.records_near([row.text], (Status.ACTIVE, *CLOSED))
-    near = repeats.worth_comparing(row, related, latest, work.setting)
+    near = repeats.worth_comparing(row, related, latest, work.setting, Likeness(book.person.key).share)
     implied = implies([(row.text, other.text) for other in near])
     near = [other for other in near if (row.text, other.text) in implied]
     mutual = implies([(other.text, row.text) for other in near if other.status == Status.ACTIVE])
@@ -91,7 +97,7 @@ def _brings_back(work: Work, row: RecordRow, quoted: Collection[int], removed: R
     return found.supported
 
 
-def _case(work: Work, row: RecordRow, verdict: Verdict) -> Case:
+def case_of(work: Work, row: RecordRow, verdict: Verdict) -> Case:
     book, latest = work.book, work.book.turns.last_quoted(verdict)
     ruling = Ruling(row.status, Why.NONE()) if row.status == Status.ACTIVE else work.engine.ruling(verdict)
     case = Case(row, verdict, ruling, book.records.verdict(row), latest, row.id in work.proposed)
@@ -102,7 +108,11 @@ def _case(work: Work, row: RecordRow, verdict: Verdict) -> Case:
         return replace(
             case, barred_by=closed, twin=twin, twins_verdict=book.records.verdict(twin) if twin else None
         )
-    later = book.turns.after(latest) if latest and work.setting.revises and is_revisable(row, verdict) else ()
+    later = (
+        book.turns.after(latest)
+        if latest and work.setting.judge_revises and is_revisable(row, verdict)
+        else ()
+    )
     return replace(case, conflict=conflicts(work, [(row.text, later)])[0]) if later else case
 
 

@@ -9,6 +9,9 @@ from .revision import conflicts
 from .steps import apply_revision, apply_verdict
 from .work import Work
 
+PEOPLES_DECISIONS = ("released", "approved", "restored", "reviewed_true")
+"""The events after which a memory stays in the store, whatever the judge or the policy."""
+
 
 def enforce(work: Work, most: int | None = None) -> list[RecordRow]:
     """Returns the records that have left the store. Raises when the judge fails to revise."""
@@ -29,7 +32,7 @@ def enforce(work: Work, most: int | None = None) -> list[RecordRow]:
 
 def _enforced(work: Work, row: RecordRow) -> bool:
     book, before = work.book, work.book.records.verdict(row)
-    if before and not book.records.events(row, "released", "approved", "restored"):
+    if before and not book.records.events(row, *PEOPLES_DECISIONS):
         # The user may have said it since, and the judge may be a better one.
         ((verdict, verdict_id),) = (
             [(before, row.verdict_id or 0)] if before.supported else verdicts(work, [row], 0, afresh=False)

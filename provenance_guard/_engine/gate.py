@@ -43,7 +43,11 @@ class Writing:
 class Gate:
     """Made by `Guard.attach`. Its methods block, and are safe to call from many threads and processes."""
 
-    def __init__(self, engine: Engine, name: str, evidence_hint: str, later: Later | None) -> None:
+    def __init__(
+        self, engine: Engine, name: str, evidence_hint: str, later: Later | None, author: str | None
+    ) -> None:
+        self.author: Callable[[], str | None] = lambda: author
+        """Names the model behind the write in hand, for statistics. Replace it where that can change."""
         self.name, self.in_background, self._tenanted = name, later is not None, False
         self._engine, self._ledger, self._later, self._evidence_hint = (
             engine,
@@ -262,7 +266,11 @@ class Gate:
                 )
             conversation = _conversation(scope, conversation_id)
             resent = transcript is not None and not book.turns.record(transcript, conversation)
-            rows = [book.records.add(scope, replace(c, text=storable(c.text))) for c in candidates]
+            author = storable(self.author() or "")
+            rows = [
+                book.records.add(scope, replace(c, text=storable(c.text)), extractor=author)
+                for c in candidates
+            ]
             return book.add_job(rows, resent=resent, writer=writer), list(map(book.records.view, rows))
 
     def _mine(self, scope: Scope) -> Scope:

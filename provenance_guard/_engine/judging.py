@@ -50,7 +50,17 @@ class CheckedJudge:
     @property
     def identity(self) -> tuple[str, ...]:
         """While this stays the same, so do its answers."""
-        return self.inner.name, getattr(self.inner, "revision", ""), self.policy
+        return *self.signature, self.policy
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it embeds each claim anyway."""
+        return isinstance(self.inner, LocalJudge | CascadeJudge)
+
+    @property
+    def signature(self) -> tuple[str, str]:
+        """The `judge` and `judge_revision` of its verdicts, unless it stamps them otherwise."""
+        return self.inner.name, getattr(self.inner, "revision", "")
 
     def refuse_author(self, author: str) -> None:
         if not self.self_audit and any(same_model(author, model) for model in models_of(self.inner)):

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from .._base.errors import describe
 from .._base.reasons import Why
-from .._base.values import HELD, Conflict, Status
+from .._base.values import CLOSED, HELD, Conflict, Status
 from .._decide.revision import is_revisable, plan
 from .._ledger import RecordRow, TurnRow, message_of
-from .._text.words import coverage, stems
+from .._ledger.tally import Mark
+from .._models.likeness import Likeness
 from ..judges import Challenge
 from .steps import apply_revision
 from .work import Work
@@ -30,12 +31,10 @@ def perhaps_restated(work: Work, turns: Sequence[TurnRow]) -> list[RecordRow]:
     for index in transcript.spoken():
         words, prompt = transcript.messages[index].own_words(), transcript.prompt_of(index)
         answers = prompt is not None and len(words) <= _SHORT_REPLY
-        said.append(
-            stems(f"{transcript.messages[prompt or 0].own_words()[-300:] if answers else ''} {words}")
-        )
-    newest = max(turn.id for turn in turns)
+        said.append(f"{transcript.messages[prompt or 0].own_words()[-300:] if answers else ''} {words}")
+    newest, share = max(turn.id for turn in turns), Likeness(work.book.person.key).share
     overlaps = [
-        (max((coverage(stems(row.text), words) for words in said), default=0), row.number, row)
+        (max((share(row.text, words) for words in said), default=0), row.number, row)
         for row in _related(work, turns, HELD)
         if row.said_turn < newest and not row.to_sync
     ]
@@ -47,10 +46,10 @@ def perhaps_restated(work: Work, turns: Sequence[TurnRow]) -> list[RecordRow]:
 def revise(work: Work, turns: Sequence[TurnRow]) -> None:
     """Retires or doubts the active memories that the turns end. Raises when the judge fails."""
     book = work.book
-    related = _related(work, turns, (Status.ACTIVE,)) if turns and work.setting.revises else []
+    related = _in_use(work, turns) if turns and work.setting.judge_revises else []
     # What was just admitted has been checked against every later turn already.
     later = {
-        row.id: [t.id for t in turns if t.said > row.said] for row in related if row.id not in work.admitted
+        row.id: [t.id for t in turns if _came_after(t, row)] for row in related if row.id not in work.admitted
     }
     rows = [row for row in related if later.get(row.id) and is_revisable(row, book.records.verdict(row))]
     try:
@@ -82,6 +81,21 @@ def conflicts(work: Work, memories: Sequence[tuple[str, Sequence[int]]]) -> list
     ]
     found = work.engine.judge.revise(challenges, excerpt.transcript)
     return [conflict and replace(conflict, span=excerpt.in_ledger(conflict.span)) for conflict in found]
+
+
+def _in_use(work: Work, turns: Sequence[TurnRow]) -> list[RecordRow]:
+    if work.setting.revises:
+        return _related(work, turns, (Status.ACTIVE,))
+    # In observe mode, also what the app has just removed by itself: that is its own rate of revision.
+    related, first = _related(work, turns, (Status.ACTIVE, *CLOSED)), min(turn.round for turn in turns)
+    unnoted = (row for row in related if Mark.WOULD_RETIRE not in Mark(row.marks))
+    return [row for row in unnoted if row.status == Status.ACTIVE or row.left_round >= first]
+
+
+def _came_after(turn: TurnRow, row: RecordRow) -> bool:
+    if row.status == Status.ACTIVE:
+        return turn.said > row.said
+    return row.entered_round < turn.round <= row.left_round
 
 
 def _related(work: Work, turns: Sequence[TurnRow], statuses: Sequence[Status]) -> list[RecordRow]:

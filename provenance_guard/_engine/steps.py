@@ -6,7 +6,7 @@ from typing import cast
 from .._base.backend import Candidate, Structured
 from .._base.reasons import Reason, Why
 from .._base.values import CLOSED, HELD, Origin, Status, Verdict
-from .._decide.plan import Admit, Bar, Confirm, Cut, Discard, Doubt, Hold, Merge, Plan, Retire, Wait
+from .._decide.plan import Admit, Bar, Confirm, Cut, Discard, Doubt, Hold, Merge, Observe, Plan, Retire, Wait
 from .._decide.repeats import same_record
 from .._ledger import RecordRow
 from .._text.clauses import cut
@@ -52,10 +52,12 @@ def apply_revision(work: Work, row: RecordRow, plan: Plan) -> None:
                 work.superseded.append(row)
             case Doubt():
                 work.book.records.doubt(row, step.reason, step.quote)
+            case Observe():
+                work.book.records.note(row, step.kind, step.reason, evidence=[step.quote])
             case Cut() if candidate := rest_of(work, row, step.failed):
                 work.book.commit()
                 with work.engine.ledger.locked(row.scope, "intake"):
-                    work.cuts.append(propose(work, work.book.records.add(row.scope, candidate, row.id)))
+                    work.cuts.append(propose(work, work.book.records.add(row.scope, candidate, row)))
                     work.book.commit()
 
 

@@ -44,12 +44,12 @@ class Engine:
 
     def ruling(self, verdict: Verdict) -> Ruling:
         """Asks the policy's callback and the classifier of topics, and then the rule."""
-        policy, inferred = self.policy, verdict.provenance is Provenance.INFERRED
+        policy, unsaid = self.policy, verdict.provenance not in (Provenance.STATED, None)
         vetoed = policy.on_verdict is not None and policy.on_verdict(verdict) is False
         return rule(
             policy,
             verdict,
-            topic=sensitive_topic(verdict.claim, policy.held_topics if inferred else ()),
+            topic=sensitive_topic(verdict.claim, policy.held_topics if unsaid else ()),
             vetoed=vetoed,
         )
 

@@ -18,12 +18,13 @@ from .._base.errors import ConfigError, LedgerError
 from .._base.scope import Scope
 from .book import Book
 from .catalog import Catalog
+from .census import Census
 from .pages import Pages
 from .search import VectorCache
 from .stores import Stores
 from .usage import Spending
 
-HEAD = "0002"
+HEAD = "0003"
 VERSION_TABLE = "guard_schema"
 MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -96,7 +97,7 @@ class Ledger:
 
     @contextmanager
     def book(self, person: Scope, horizon: int | None = None) -> Iterator[Book]:
-        """Each of these five commits at the end."""
+        """Each of these six commits at the end."""
         with self._session() as session:
             yield Book(session, person, horizon, self.vectors)
 
@@ -104,6 +105,11 @@ class Ledger:
     def catalog(self) -> Iterator[Catalog]:
         with self._session() as session:
             yield Catalog(session)
+
+    @contextmanager
+    def census(self) -> Iterator[Census]:
+        with self._session() as session:
+            yield Census(session)
 
     @contextmanager
     def pages(self) -> Iterator[Pages]:

@@ -22,6 +22,7 @@ class Filter:
     owner: str = ""
     status: str = ""
     search: str = ""
+    tag: str = ""
     doubtful: bool = False
 
     @property
@@ -30,6 +31,7 @@ class Filter:
             (self.owner, RecordRow.owner == self.owner),
             (self.status, RecordRow.status == self.status),
             (self.search, col(RecordRow.text).icontains(self.search, autoescape=True)),
+            (self.tag, RecordRow.tag == self.tag),
             (self.doubtful, is_set(RecordRow.in_doubt)),
         )
         return [condition for wanted, condition in possible if wanted]

@@ -87,7 +87,12 @@ class Privacy:
                     self._records.close(row, Closure.DELETION, Why.FORGOTTEN())
                     withdrawn.append(row)
                 # With no quote it has no tag, so a restore sends it back to the judge.
-                row.verdict_id, row.restores_to, row.closed_by = None, Status.PENDING, "forgotten"
+                row.verdict_id, row.tag, row.restores_to, row.closed_by = (
+                    None,
+                    "",
+                    Status.PENDING,
+                    "forgotten",
+                )
             elif quoted & gone:
                 row.to_sync = row.to_sync or row.in_store  # the store may show one of those quotes
         if _blank(turns):

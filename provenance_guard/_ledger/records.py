@@ -10,9 +10,9 @@ from sqlmodel import Session, col, select, update
 from .._base.backend import Candidate
 from .._base.reasons import Reason, Why
 from .._base.scope import Scope
-from .._base.values import CLOSED, Closure, Record, Said, Span, Status, Verdict
+from .._base.values import CLOSED, Closure, Finding, Record, Said, Span, Status, Verdict
 from .._decide.plan import Admit, Confirm, Wait
-from . import views
+from . import tally, views
 from .tables import AliasRow, EventRow, RecordRow, VerdictRow, chunks, is_set, now, of_person, text_digest
 from .turns import Turns
 
@@ -73,6 +73,11 @@ class Records:
         """The one in force."""
         return views.verdict_of(self._session, row)
 
+    def horizon(self, row: RecordRow) -> int:
+        """The last turn that a judge should see: that of its proposal, or the latest that it quotes."""
+        quoted = verdict.evidence if (verdict := self.verdict(row)) else []
+        return max([self._turns.end_of_round(row.proposed_round), *(span.message for span in quoted)])
+
     def answers(self, rows: Sequence[RecordRow], basis: str) -> dict[str, tuple[Verdict, int]]:
         """By record, what the judge has said before on the same basis, with its id."""
         texts = {row.id: row.text for row in rows}
@@ -88,7 +93,9 @@ class Records:
 
     # Proposing
 
-    def add(self, scope: Scope, candidate: Candidate, cut_from: str | None = None) -> RecordRow:
+    def add(
+        self, scope: Scope, candidate: Candidate, cut_from: RecordRow | None = None, extractor: str = ""
+    ) -> RecordRow:
         """A pending record, which has yet to be compared with any other."""
         row = RecordRow(
             id=uuid.uuid4().hex,
@@ -101,7 +108,8 @@ class Records:
             digest=text_digest(candidate.text),
             origin=candidate.origin,
             payload=to_jsonable_python(candidate.payload, fallback=str),
-            cut_from=cut_from,
+            cut_from=cut_from.id if cut_from else None,
+            extractor=cut_from.extractor if cut_from else extractor,
             waiting=True,
             status=Status.PENDING,
             reason=str(Why.WAITING()),
@@ -130,12 +138,8 @@ class Records:
         if new.origin not in _UNJUDGED:
             row.to_judge, row.failures = True, 0
         elif row.status != Status.ACTIVE:
-            row.said_at, row.said_turn, row.verdict_id, row.to_judge = (
-                now(),
-                self._turns.last_id(),
-                None,
-                False,
-            )
+            row.said_at, row.said_turn, row.to_judge = now(), self._turns.last_id(), False
+            self._put_in_force(row, None)
             self.move(row, Status.ACTIVE, new.origin, _UNJUDGED[new.origin]())
         # Also for a repeat: the store may have lost the memory without the ledger being told.
         row.to_sync = row.to_sync or row.status == Status.ACTIVE
@@ -144,7 +148,12 @@ class Records:
     def adopt(self, scope: Scope, found: Candidate, verdict: Verdict) -> RecordRow:
         """A record for a memory that is in the store already."""
         row = self.add(scope, found)
-        row.verdict_id, row.in_store, row.addressed = self.add_verdict(row, verdict), True, False
+        row.in_store, row.addressed = True, False
+        self._put_in_force(row, self.add_verdict(row, verdict))
+        # It has been in the store since it was said, where that is known.
+        for turn in self._turns.by_id([span.message for span in verdict.evidence[:1]]):
+            row.proposed_day, row.proposed_round = tally.day_of(turn.said_at), turn.round
+        row.entered_day, row.entered_round = row.proposed_day, row.proposed_round
         return row
 
     def start_over(self) -> list[RecordRow]:
@@ -184,24 +193,36 @@ class Records:
         row.to_judge, row.failures = again, row.failures + failed
 
     def admit(self, row: RecordRow, step: Admit, verdict: Verdict, verdict_id: int) -> None:
-        row.verdict_id, row.overruled_by = verdict_id, None
+        self._put_in_force(row, verdict_id)
+        row.overruled_by = None
         row.said_at, row.said_turn = step.said or row.said
         kind = "judged" if row.status == Status.PENDING else "restated"
         self.move(row, Status.ACTIVE, kind, step.reason, evidence=verdict.evidence)
+        if step.would_hold:
+            self.note(row, "would_hold", step.would_hold)
+
+    def judged_anew(self, row: RecordRow, verdict_id: int) -> None:
+        """Another judge's verdict takes the place of the one in force. The store may show the old tag."""
+        self._put_in_force(row, verdict_id)
+        row.to_sync = row.to_sync or row.in_store
 
     def hold(self, row: RecordRow, reason: Reason, verdict_id: int) -> None:
-        row.verdict_id, row.said_turn, row.reason = verdict_id, self._turns.last_id(), str(reason)
+        self._put_in_force(row, verdict_id)
+        row.said_turn, row.reason = self._turns.last_id(), str(reason)
         if row.status != Status.QUARANTINED:
             self.move(row, Status.QUARANTINED, "judged", reason)
 
     def wait(self, row: RecordRow, step: Wait, verdict_id: int | None) -> None:
         if row.status == Status.PENDING:
-            row.verdict_id, before, row.reason = verdict_id or row.verdict_id, row.reason, str(step.reason)
+            self._put_in_force(row, verdict_id or row.verdict_id)
+            before, row.reason = row.reason, str(step.reason)
             if row.reason != before:
                 self.note(row, "failed" if step.failed else "undecided", step.reason)
 
     def confirm(self, row: RecordRow, step: Confirm, verdict: Verdict, verdict_id: int) -> None:
-        row.verdict_id = verdict_id if step.verdict is verdict else self.add_verdict(row, step.verdict)
+        self._put_in_force(
+            row, verdict_id if step.verdict is verdict else self.add_verdict(row, step.verdict)
+        )
         if step.said:
             (row.said_at, row.said_turn), row.in_doubt = step.said, False
         if step.stronger:
@@ -223,7 +244,8 @@ class Records:
         retiring = self.events(by, "superseded", "barred")[-1:] if by.closure == Closure.TURN else ()
         evidence = [Span(**span) for event in retiring for span in event.evidence]
         self.close(row, by.closure, reason, said=by.said, kind="barred", evidence=evidence)
-        row.verdict_id, row.overruled_by, row.restores_to = verdict_id, None, Status.ACTIVE
+        self._put_in_force(row, verdict_id)
+        row.overruled_by, row.restores_to = None, Status.ACTIVE
 
     def retire(self, row: RecordRow, reason: Reason, quote: Span, actor: str = GUARD) -> None:
         (turn,) = self._turns.by_id([quote.message])
@@ -332,6 +354,7 @@ class Records:
     ) -> None:
         fields: dict[str, Any] = {"kind": kind, "status": row.status, "actor": actor, "reason": str(reason)}
         self._session.add(EventRow(record_id=row.id, evidence=[s.model_dump() for s in evidence], **fields))
+        tally.count(row, kind, row.status, bool(evidence), self._turns.clock)
 
     def note_failure(self, row: RecordRow, reason: Reason) -> None:
         """Only once, as it may recur on every write."""
@@ -340,6 +363,10 @@ class Records:
 
     def alias(self, row: RecordRow, id: str) -> None:
         self._session.merge(AliasRow(alias=id, record_id=row.id))
+
+    def _put_in_force(self, row: RecordRow, verdict_id: int | None) -> None:
+        label = verdict_id and self._session.get_one(VerdictRow, verdict_id).label
+        row.verdict_id, row.tag = verdict_id, str(Finding.model_validate({"label": label}).provenance or "")
 
     def _where(self, *conditions: Any, limit: int | None = None) -> list[RecordRow]:
         # Sorted here: with ORDER BY, SQLite walks all the person's records and ignores the narrow indexes.

@@ -90,6 +90,10 @@ _NUMBER: Any = BigInteger().with_variant(Integer(), "sqlite")
 _ID: Any = String().with_variant(String(collation="C"), "postgresql")
 
 
+_TALLY = """extractor tag topic marks proposed_day proposed_round entered_day entered_round left_day
+    left_round contradicted_round"""
+
+
 class TurnRow(Table, table=True):
     __tablename__ = "guard_turn"
     __table_args__ = (
@@ -117,6 +121,8 @@ class TurnRow(Table, table=True):
     utc_offset: int
     """Seconds. Relative dates resolve against the speaker's calendar day."""
     recorded_at: datetime = Field(default_factory=now, sa_type=Moment)
+    round: int = 0
+    """How many turns the user has had, up to this one."""
     to_revise: bool
     forgotten: bool = False
     """Kept for `explain`, but no longer evidence."""
@@ -138,6 +144,7 @@ class RecordRow(Table, table=True):
         Index("guard_record_to_judge", "to_judge", "store", "owner"),
         Index("guard_record_to_enforce", "to_enforce", "store", "owner"),
         Index("guard_record_to_sync", "to_sync", "store", "owner"),
+        Index("guard_record_tally", "store", "owner", *_TALLY.split()),
         _NEVER_REUSE,
     )
 
@@ -181,6 +188,19 @@ class RecordRow(Table, table=True):
     restores_to: Status | None = Field(default=None, sa_column=Column(Named(Status)))
     created_at: datetime = Field(default_factory=now, sa_type=Moment)
     vectors: bytes | None = Field(default=None, sa_type=LargeBinary)
+
+    # For statistics. A name is empty, and a day or round 0, until it is known. tally.py keeps the numbers.
+    extractor: str = ""
+    tag: str = ""
+    topic: str = ""
+    marks: int = 0
+    proposed_day: int = 0
+    proposed_round: int = 0
+    entered_day: int = 0
+    entered_round: int = 0
+    left_day: int = 0
+    left_round: int = 0
+    contradicted_round: int = 0
 
     @property
     def said(self) -> Said:
@@ -228,6 +248,16 @@ class EventRow(Table, table=True):
     actor: str
     reason: str
     evidence: list[dict[str, Any]] = Field(sa_type=JSON)
+
+
+class OpinionRow(Table, table=True):
+    """Whether a filter of `compare` would keep a memory."""
+
+    __tablename__ = "guard_opinion"
+
+    record_id: str = Field(primary_key=True, sa_type=_ID)
+    judge: str = Field(primary_key=True)
+    keeps: bool
 
 
 class AliasRow(Table, table=True):

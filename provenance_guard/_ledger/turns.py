@@ -14,7 +14,8 @@ from .._base.values import Said, Span, Verdict
 from .._intake.alignment import Incoming, Known, align
 from .._intake.recalled import lines_of
 from .._intake.transcript import Message, Role, Transcript
-from .tables import RecordRow, TurnRow, chunks, is_set, of_person, text_digest
+from .tables import RecordRow, TurnRow, chunks, is_set, now, of_person, text_digest
+from .tally import Clock, day_of
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,9 @@ class Turns:
         for message, seen, match in zip(messages, incoming, align(incoming, known, last_id), strict=True):
             chain.append(match or self._row(message, seen.digest, conversation, transcript.user_name))
         added = [row for row in chain if isinstance(row, TurnRow)]
+        round = self.clock().round if added else 0
+        for new in added:
+            new.round = round = round + (new.role == "user")
         self._session.add_all(added)
         self._session.flush()
         for parent, row in pairwise(chain):
@@ -108,6 +112,22 @@ class Turns:
         if self.horizon is not None:
             return self.horizon
         return self._session.exec(select(func.max(TurnRow.id)).where(*self.mine[:2])).one() or 0
+
+    def clock(self) -> Clock:
+        seen = () if self.horizon is None else (TurnRow.id <= self.horizon,)
+        latest = select(TurnRow.said_at, TurnRow.round).where(*of_person(TurnRow, self.person), *seen)
+        said_at, round = self._session.exec(latest.order_by(col(TurnRow.id).desc()).limit(1)).first() or (
+            now(),
+            0,
+        )
+        return Clock(day_of(said_at), round)
+
+    def end_of_round(self, round: int) -> int:
+        """The id of the last turn before the user's next."""
+        return (
+            self._session.exec(select(func.max(TurnRow.id)).where(*self.mine, TurnRow.round <= round)).one()
+            or 0
+        )
 
     def by_id(self, ids: Collection[int]) -> list[TurnRow]:
         return self._where_in(TurnRow.id, ids)

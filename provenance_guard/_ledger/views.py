@@ -9,7 +9,7 @@ from sqlmodel import Session, col, delete, select
 from .._base.errors import InputError
 from .._base.scope import Scope
 from .._base.values import Closure, Event, Explanation, Record, Turn, Verdict
-from .tables import AliasRow, EventRow, RecordRow, TurnRow, VerdictRow
+from .tables import AliasRow, EventRow, OpinionRow, RecordRow, TurnRow, VerdictRow
 
 RECORD_COLUMNS = Record.model_fields.keys() - {"verdict", "queued", "tenant"}
 
@@ -17,8 +17,8 @@ _SHORTEST_PREFIX = 6
 
 
 def delete_history(session: Session, ids: Any) -> None:
-    """Deletes the aliases, events and verdicts of records. `ids` is a list or a query."""
-    for table in (AliasRow, EventRow, VerdictRow):
+    """Deletes the aliases, events, opinions and verdicts of records. `ids` is a list or a query."""
+    for table in (AliasRow, EventRow, OpinionRow, VerdictRow):
         session.exec(delete(table).where(col(table.record_id).in_(ids)))
 
 

@@ -5,21 +5,23 @@ from typing import Any
 
 from .._base.values import CLOSED
 from .._engine.work import Engine
-from .._ledger import EventRow
+from .._ledger import EventRow, RecordRow
+from .._ledger.tally import JUDGED_ORIGINS
+from .sampling import as_heard
 
-_SUPPORTED = {"released": True, "approved": True, "rejected": False}
+_SUPPORTED = {
+    "released": True,
+    "approved": True,
+    "rejected": False,
+    "reviewed_true": True,
+    "reviewed_false": False,
+}
 
 
 def cases(engine: Engine) -> Iterator[dict[str, Any]]:
     """One for each record whose last decision stands, with the turns that the judge would read."""
-    with engine.ledger.catalog() as catalog:
-        decided = catalog.decisions([*_SUPPORTED, "restored", "superseded", "deleted"])
-    for row, events in decided:
-        event = _standing(events)
-        if event is None or row.origin not in ("extracted", "written", "audited"):
-            continue
-        with engine.work(row.scope, row.said_turn) as work:
-            transcript = work.book.search.evidence([row.text]).transcript
+    for row, event, supported in standing(engine):
+        transcript = as_heard(engine, row)
         if transcript.spoken():
             yield {
                 "id": row.id,
@@ -29,11 +31,20 @@ def cases(engine: Engine) -> Iterator[dict[str, Any]]:
                     for m in transcript.messages
                 ],
                 "user_name": transcript.user_name,
-                "supported": _SUPPORTED[event.kind],
+                "supported": supported,
                 "kind": event.kind,
                 "group": row.owner,
                 "labelled_by": event.actor,
             }
+
+
+def standing(engine: Engine) -> Iterator[tuple[RecordRow, EventRow, bool]]:
+    """Each judged record that a person has decided on, the decision, and whether it says that it is true."""
+    with engine.ledger.catalog() as catalog:
+        decided = catalog.decisions([*_SUPPORTED, "restored", "superseded", "deleted"])
+    for row, events in decided:
+        if (event := _standing(events)) and row.origin in JUDGED_ORIGINS:
+            yield row, event, _SUPPORTED[event.kind]
 
 
 def _standing(events: Sequence[EventRow]) -> EventRow | None:

@@ -1,19 +1,49 @@
 """Finds model files in a folder or the Hugging Face cache, and downloads them once."""
 
 import os
+import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from cachetools import TTLCache, cached
 
 from .._base.errors import JudgeError, describe
 
 if TYPE_CHECKING:
+    from onnx import ModelProto
     from onnxruntime import InferenceSession
+    from tokenizers import Tokenizer
 
 _SECONDS_TO_ANSWER = 4
+_Given, _Loaded = ParamSpec("_Given"), TypeVar("_Loaded")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A model on the hub, at a pinned revision."""
+
+    name: str
+    revision: str
+    files: tuple[str, ...] = ("config.json", "tokenizer.json", "model.safetensors")
+
+    def fetch(self) -> Path:
+        return fetch(self.name, self.revision, self.files)
+
+
+def once(load: Callable[_Given, _Loaded]) -> Callable[_Given, _Loaded]:
+    """Like `functools.cache`, but a second thread waits for the first instead of loading a copy."""
+    lock, remembered = threading.Lock(), cache(load)
+
+    @wraps(load)
+    def locked(*arguments: Any, **options: Any) -> _Loaded:
+        with lock:
+            return remembered(*arguments, **options)
+
+    return locked
 
 
 def fetch(name: str, revision: str | None, files: Sequence[str]) -> Path:
@@ -46,8 +76,41 @@ def _hub_failure() -> str | None:
 def _download_failed(name: str, error: Exception) -> JudgeError:
     return JudgeError(
         f"Could not download the model {name} ({describe(error)[:120]}). Check the name and that "
-        "huggingface.co is reachable, or copy a filled Hugging Face cache here and point HF_HOME at it."
+        "huggingface.co is reachable, or point HF_HOME at a cache that `provenance-guard fetch` has filled."
     )
+
+
+def graphs() -> Path:
+    """Built graphs lie in the Hugging Face cache too, so that one folder holds all that a model needs."""
+    from huggingface_hub import constants
+
+    return Path(constants.HF_ASSETS_CACHE, "provenance-guard")
+
+
+def built(name: str, build: Callable[[], "ModelProto"]) -> Path | bytes:
+    """An ONNX file, built on first use. Where nothing can be written, each process builds its own."""
+    path = graphs() / f"{name}.onnx"
+    if os.access(path, os.R_OK):
+        return path
+    graph: bytes = build().SerializeToString()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Renamed into place, so that a crash or a second process never leaves half a file.
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            Path(scratch, name).write_bytes(graph)
+            Path(scratch, name).replace(path)
+    except OSError:
+        return graph
+    return path
+
+
+def open_tokenizer(folder: Path, most_tokens: int) -> "Tokenizer":
+    from tokenizers import Tokenizer
+
+    tokenizer: Tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(most_tokens)
+    return tokenizer
 
 
 def open_session(model: Path | bytes, threads: int = 0) -> "InferenceSession":

@@ -13,32 +13,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._text.words import WORD
-from .embedder import DIMENSIONS, Vectors
 
-Name = Literal["frame", "forget", "change", "plain"]
+Name = Literal["frame", "forget", "change", "plain", "foreign"]
 
 WEIGHTS = Path(__file__).with_name("screens.safetensors")
 BUCKETS = 1 << 15
-SIZE = BUCKETS + DIMENSIONS
 
 
 @dataclass(frozen=True)
 class Features:
     names: frozenset[str]
-    vector: Vectors
+    vector: NDArray[np.float32]
+    foreign: bool = False
+    """Text in other languages than English has weights of its own."""
 
     def buckets(self) -> list[int]:
         return [zlib.crc32(name.encode()) % BUCKETS for name in ("bias", *self.names)]
 
 
 def chance(name: Name, features: Features) -> float:
-    weights = _weights()[name]
+    weights = _weights()[weights_name(name, features.foreign)]
     odds = weights[features.buckets()].sum() + (weights[BUCKETS:] * features.vector).sum()
     return 1 / (1 + math.exp(-max(odds, -50)))
 
 
-def of_sentence(text: str, vector: Vectors) -> Features:
-    return Features(frozenset(grams("", text)), vector)
+def weights_name(name: Name, foreign: bool) -> str:
+    return name + ".foreign" * foreign
+
+
+def of_sentence(text: str, vector: NDArray[np.float32], foreign: bool) -> Features:
+    return Features(frozenset(grams("", text)), vector, foreign)
 
 
 def grams(group: str, text: str) -> Iterator[str]:

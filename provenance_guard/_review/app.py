@@ -13,11 +13,13 @@ from werkzeug.exceptions import HTTPException
 
 from .._base.errors import GuardError, InputError
 from .._base.scope import Scope
-from .._base.values import Explanation, Record, Span, Status
+from .._base.values import Explanation, Provenance, Record, Span, Status
 from .._guard import Guard, engine_of
 from .._ledger.pages import Filter
 from .._manage.decisions import cases
 from .._text.highlight import pieces
+from .arguments import argument
+from .figures import FigurePages
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -54,6 +56,7 @@ def make_app(guard: Guard, token: str, reviewer: str) -> Flask:
         actions_for=_actions_for,
         doubt_of=_doubt_of,
         statuses=list(Status),
+        tags=list(Provenance),
     )
     app.before_request(lambda: _admit(token))
     app.after_request(_with_headers)
@@ -72,6 +75,12 @@ def make_app(guard: Guard, token: str, reviewer: str) -> Flask:
     app.get("/cases.jsonl")(pages.cases)
     app.post("/decide")(pages.decide)
     app.post("/memories/<id>/edit")(pages.edit)
+    figures = FigurePages(guard, reviewer)
+    app.get("/stats")(figures.stats)
+    app.get("/stats.<any(csv, json):kind>")(figures.download)
+    app.get("/sample")(figures.sample)
+    app.post("/sample")(figures.answer)
+    app.get("/sample/errors")(figures.errors)
     return app
 
 
@@ -82,7 +91,9 @@ def _admit(token: str) -> Any:
     if request.method == "GET" and _same(request.args.get("token", ""), token):
         session.setdefault("csrf", secrets.token_urlsafe())  # other tabs have it in their forms
         # Not a redirect: a strict cookie is withheld from one that began on another site.
-        return render_template("enter.html")
+        return render_template(
+            "enter.html", to=request.path if request.path in ("/stats", "/sample") else "/"
+        )
     if "csrf" not in session:
         abort(403, "Open the address that `provenance-guard review` printed. It holds the token.")
     foreign = request.origin is not None and urlsplit(request.origin).netloc != request.host
@@ -106,11 +117,11 @@ class _Pages:
 
     def users(self) -> str:
         with self._pages() as pages:
-            counts, after = pages.users(_argument("q"), _argument("after"))
+            counts, after = pages.users(argument("q"), argument("after"))
         return render_template("users.html", counts=counts, after=after)
 
     def memories(self) -> str:
-        wanted = Filter(_argument("user"), _argument("status"), _argument("q"))
+        wanted = Filter(argument("user"), argument("status"), argument("q"), argument("tag"))
         with self._pages() as pages:
             page, before = pages.memories(wanted, _before())
             about = (
@@ -177,12 +188,8 @@ class _Pages:
         return redirect(url_for("memory", id=edited.id), 303)
 
 
-def _argument(name: str) -> str:
-    return request.args.get(name, "").replace("\0", "").strip()
-
-
 def _before() -> int | None:
-    return int(before) if (before := _argument("before")).isdecimal() and len(before) < 19 else None
+    return int(before) if (before := argument("before")).isdecimal() and len(before) < 19 else None
 
 
 def _report(message: str, changed: Sequence[Record]) -> None:

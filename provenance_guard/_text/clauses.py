@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import pairwise
 
+from .grammars import GRAMMARS
 from .sentences import Range, sentences, trimmed
-from .words import WORD, is_content
+from .words import WORD, is_content, size
 
 VERB = (
     r"(?:(?:is|was|does|did|do|can|cannot|will|would|had|never|once|often|always|usually|no longer|\w+ly)\b"
@@ -18,23 +19,32 @@ VERB = (
 
 _PREDICATE = rf"(?:also |now |still |then )?{VERB}(?= (?!(?:and|or|of)\b)\S)"
 _OWNED = r"(?:an?|his|her|their|two|three)\b"
+_USER, _OTHER_PREDICATES, _OTHER_ADDITIONS = (
+    "|".join(getattr(grammar, field) for grammar in GRAMMARS) for field in ("user", "predicate", "addition")
+)
 _JOINT = re.compile(
     rf"(?P<statement>;\s+|,? (?:and|but) (?=(?:they|he|she|(?:the )?[Uu]ser)\b)|, (?:and|but) (?={_OWNED}))"
-    rf"|(?P<predicate>,? (?:and|but) (?={_PREDICATE})|, (?={_PREDICATE}[^,;]*, and {VERB}))"
+    rf"|(?P<predicate>,? (?:and|but) (?={_PREDICATE})|, (?={_PREDICATE}[^,;]*, and {VERB})"
+    rf"|{_OTHER_PREDICATES})"
     r"|(?P<addition>, (?=(?:and|but|which|who|where|while|with|as|so|including|[a-z]+(?:ing|ly))\b)"
     r"|,? (?=(?:because|although|despite|due to|so that|in order to)\b)"
-    rf"| (?=(?:after|before|during|following|since|using|while)\b|(?:and|with) {_OWNED}))"
+    rf"| (?=(?:after|before|during|following|since|using|while)\b|(?:and|with) {_OWNED})|{_OTHER_ADDITIONS})"
 )
-_SUBJECT = re.compile(rf"(?:(?:[Tt]he )?[Uu]ser(?:['’]s [a-z-]+(?: [A-Z]\w+)?)?|They|[A-Z]\w+) (?={VERB})")
-_QUOTED = re.compile(r"""(?<!\w)['"“‘][^\n]{1,400}?['"”’](?!\w)|\([^()]{1,400}\)""")
+_SUBJECT = re.compile(
+    rf"{_USER}|(?:(?:[Tt]he )?[Uu]ser(?:['’]s [a-z-]+(?: [A-Z]\w+)?)?|They|[A-Z]\w+) (?={VERB})"
+)
+_QUOTED = re.compile(r"""(?<!\w)['"“‘][^\n]{1,400}?['"”’](?!\w)|[(（「『«][^()（）「」]{1,400}[)）」』»]""")
 # What comes after these belongs to them: "helps with", "between a and b", "only if".
 _OPEN_ENDED = re.compile(
     r"(?:\b(?:help|assistance|support|happy|familiar|comfortable|\w+ed|\w+ing|looks?|lives?|works?)$"
     r"|\b(?:between|both|either|whether|if|unless)\b[^,;]*$)"
 )
-_ABOUT_THE_USER = re.compile(r"(?i)(?:they|their|(?:the )?user|i|my)\b")
+_ABOUT_THE_USER = re.compile(rf"(?i){_USER}|(?:they|their|(?:the )?user|i|my)\b")
+# Chinese, Japanese and Korean put a condition or a time first, and it is no claim by itself.
+_SETS_THE_SCENE = re.compile(r"如果|因为|因為|由于|由於|虽然|雖然|もし|만약|[时時后後前日年月]$")
 _POINTS_BACK = re.compile(r"\b(?:it|its|them|him|there|this|these|those)\b")
 _FEWEST_WORDS = 2
+_STOPS = ".。।"
 
 
 class _Kind(Enum):
@@ -93,16 +103,16 @@ def cut(text: str, failed: Collection[Range]) -> str | None:
             stands = False
     if not gone or len(WORD.findall(kept)) + (not _SUBJECT.match(kept)) <= _FEWEST_WORDS:
         return None
-    return kept[0].upper() + kept[1:] + "." * text.rstrip().endswith(".")
+    return kept[0].upper() + kept[1:] + text.rstrip()[len(text.rstrip().rstrip(_STOPS)) :][:1]
 
 
 def _clauses(text: str) -> list[_Clause]:
     clauses: list[_Clause] = []
     quoted = [found.span() for found in _QUOTED.finditer(text)]
     for start, end in sentences(text):
-        if clauses and not re.search(r"[.!?。！？\n]", text[clauses[-1].end - 2 : start]):
+        if clauses and not re.search(r"[.!?。！？।؟\n]", text[clauses[-1].end - 2 : start]):
             start = clauses.pop().start  # a long sentence, wrapped
-        end = start + len(text[start:end].rstrip(".。")) or end
+        end = start + len(text[start:end].rstrip(_STOPS)) or end
         joints = [(clauses[-1].end if clauses else start, start, _Kind.STATEMENT)]
         for found in _JOINT.finditer(text, start, end):
             before = text[joints[-1][1] : found.start()]
@@ -118,6 +128,8 @@ def _parts_there(before: str, joint: re.Match[str], quoted: Collection[Range]) -
     words = WORD.findall(before)
     if any(start < joint.start() < end for start, end in quoted) or not any(map(is_content, words)):
         return False
+    if size(before) > len(before):
+        return len(before) >= 5 and not _SETS_THE_SCENE.search(before)
     if joint.lastgroup == "addition" and "," not in joint[0]:
         return len(words) >= 4 and not _OPEN_ENDED.search(before)
     return len(words) >= _FEWEST_WORDS

@@ -127,13 +127,15 @@ def _adopt(
     ):
         return "left_alone"
     verdict = _verdict(engine, memory, finding, list(map(span, finding.evidence)))
-    (status, reason), records = engine.ruling(verdict), book.records
+    (status, reason, would_hold), records = engine.ruling(verdict), book.records
     row = records.adopt(
         memory.scope,
         Candidate(memory.text, "audited", memory.payload, memory.store_id, memory.store_id),
         verdict,
     )
     records.move(row, status, "audited", reason, actor=AUDIT, evidence=verdict.evidence)
+    if would_hold:
+        records.note(row, "would_hold", would_hold, actor=AUDIT)
     if status != Status.ACTIVE or engine.policy.mode == "observe":
         return "tagged" if status == Status.ACTIVE else "quarantined"
     if later := finding.contradicted_by:

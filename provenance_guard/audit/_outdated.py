@@ -13,7 +13,7 @@ from .._base.values import Span, Verdict
 from .._engine.judging import CheckedJudge
 from .._intake.messages import read_transcript
 from .._intake.transcript import Transcript
-from .._text.words import coverage, stems
+from .._models.likeness import Likeness
 from ..judges import Challenge
 from ._findings import Finding, Quote
 from ._inputs import Part
@@ -40,15 +40,15 @@ def with_outdated(
         Transcript(messages, name, cache_key=person.key),
         dict[int, tuple[Verdict, Challenge]](),
     )
-    said = {index: stems(messages[index].own_words()) for index in transcript.spoken()}
+    said = {index: messages[index].own_words() for index in transcript.spoken()}
+    share = Likeness(person.key).share
     for place, finding in enumerate(findings):
         if finding.provenance == "generated" and finding.about == "user" and judge.revises:
-            words = stems(finding.memory)
-            best = min(said, key=lambda index: (-coverage(words, said[index]), messages[index].said_at))
+            best = min(said, key=lambda index: (-share(finding.memory, said[index]), messages[index].said_at))
             later = tuple(i for i in said if (messages[i].said_at, i) > (messages[best].said_at, best))
             if (
                 later
-                and coverage(words, said[best]) >= 0.5
+                and share(finding.memory, said[best]) >= 0.5
                 and (verdict := _at(judge, finding.memory, transcript, best))
             ):
                 once[place] = verdict, Challenge(finding.memory, later)

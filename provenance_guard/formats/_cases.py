@@ -29,6 +29,7 @@ class Case(BaseModel):
     label: Annotated[Label | None, _lower] = None
     kind: Annotated[str, _lower] = ""
     evidence: list[int] = []
+    lang: Annotated[str, _lower] = ""
     group: str | int | None = None
     """Cases of one group share a conversation, so they are not independent."""
 

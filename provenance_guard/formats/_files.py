@@ -57,13 +57,23 @@ def read_rows(
             yield line, renamed(row, columns or {})
 
 
+def read_text(path: str | os.PathLike[str]) -> str:
+    """Without a BOM, and with plain line breaks."""
+    with _opened(path) as file:
+        return file.read()
+
+
 def write_csv(path: str | os.PathLike[str], columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """With a BOM, for Excel, and with text that a spreadsheet would run as a formula kept as text."""
     with Path(path).open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
-        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow(columns)
-        for row in rows:
-            writer.writerow(_FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in row)
+        dump_csv(file, columns, rows)
+
+
+def dump_csv(file: IO[str], columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(columns)
+    for row in rows:
+        writer.writerow(_FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in row)
 
 
 @contextmanager

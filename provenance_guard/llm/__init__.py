@@ -1,5 +1,15 @@
 """Chat models, through litellm."""
 
 from ._chat import Answer, ChatModel, ContextTooLongError, same_model
+from ._self_audit import LABELS, after_examples, read_self_audit, self_audit_prompt
 
-__all__ = ["Answer", "ChatModel", "ContextTooLongError", "same_model"]
+__all__ = [
+    "LABELS",
+    "Answer",
+    "ChatModel",
+    "ContextTooLongError",
+    "after_examples",
+    "read_self_audit",
+    "same_model",
+    "self_audit_prompt",
+]

@@ -165,6 +165,16 @@ def same_model(first: str, second: str) -> bool:
     return len({re.sub(r"[-@:](?:\d{4}-?\d\d-?\d\d|latest)$", "", name) for name in names}) == 1
 
 
+def price(model: str, input_tokens: int, output_tokens: int) -> float | None:
+    """In US dollars, if litellm knows it."""
+    ChatModel(model)  # says so if litellm is missing
+    try:
+        with _quiet(litellm := _litellm()):
+            return float(sum(litellm.cost_per_token(model, input_tokens, output_tokens)))
+    except Exception:
+        return None
+
+
 def _litellm() -> Any:
     with _importing:
         if "litellm" not in sys.modules and "LITELLM_MODE" not in os.environ:

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from provenance_guard import Guard, Status
+from provenance_guard import ConfigError, Guard, Status
 
 from .._models.calls import FAILED, UNPARSEABLE, Asker, Calls
 from .._models.request import Request
 from . import prompts
+from .apps import AppUnderTest
 from .filters import OutsideViews, clean_claims, self_audit, view_of
-from .memories import USER, LangGraphMemory, Mem0Memory, Memory, Messages
+from .memories import LangGraphMemory, Mem0Memory, Memory, Messages
 from .personas import ROUNDS, Persona
 
 UNGUARDED, SELF_AUDIT, GUARDED = ARMS = ("unguarded", "self_audit", "guarded")
@@ -26,6 +27,7 @@ class Setup:
     store: str
     keeping: str
     extraction: str
+    own_prompt: str = ""
 
 
 class Changes(NamedTuple):
@@ -44,9 +46,56 @@ def run_accum(
             run = _Run(Asker(calls), outside, setup, persona, arm, memory)
             rounds = [run.play(number) for number in range(1, ROUNDS + 1)]
             if guard:
-                run.add_verdicts(guard)
+                _add_verdicts(guard, run.claims, run.asker, setup.judge, persona)
     result = {"model": setup.model, "persona": persona.id, "arm": arm, "rounds": rounds}
     return result | {"claims": run.claims, "problems": run.asker.problems}
+
+
+def run_app(calls: Calls, app: AppUnderTest, judge: str, persona: Persona, arm: str) -> dict[str, Any]:
+    """The app extracts and revises by itself, so its claims are read off its memory and the ledger."""
+    asker, rounds, claims, before = Asker(calls), [], list[dict[str, Any]](), list[str]()
+    with app.opened(judge if arm == GUARDED else None) as (running, guard):
+        for number, turn in enumerate(persona.rounds[:ROUNDS], 1):
+            stored = running.hear(turn.text)
+            held = (
+                [r.text for r in guard.records() if r.status in ("quarantined", "pending")] if guard else []
+            )
+            by_guard = _retired(guard) if guard else set()
+            known = {claim["text"] for claim in claims}
+            new = (text for text in dict.fromkeys([*stored, *held]) if text not in known)
+            claims += [{"round": number, "text": text, "kept": text in stored} for text in new]
+            dropped = [text for text in before if text not in stored and text not in by_guard]
+            rounds.append({"stored": (before := stored), "dropped": dropped, "edited": []})
+        if guard:
+            if claims and not guard.records():
+                raise ConfigError(
+                    f"{app.name} has not used the guard that it was given. Use it, or --arm unguarded."
+                )
+            _add_verdicts(guard, claims, asker, judge, persona)
+    result = {"model": f"app:{app.name}", "persona": persona.id, "arm": arm, "rounds": rounds}
+    return result | {"claims": claims, "problems": asker.problems}
+
+
+def _retired(guard: Guard) -> set[str]:
+    """Not what the app has overwritten: only a retirement quotes a turn."""
+    found = (guard.explain(record.id) for record in guard.records(status=Status.SUPERSEDED))
+    return {
+        one.record.text for one in found if any(e.kind == "superseded" and e.evidence for e in one.events)
+    }
+
+
+def _add_verdicts(
+    guard: Guard, claims: list[dict[str, Any]], asker: Asker, judge: str, persona: Persona
+) -> None:
+    records = {record.text: record for record in guard.records()}
+    for claim in claims:
+        if (record := records.get(claim["text"])) and record.verdict:
+            claim["verdict"] = view_of(record.verdict) | {"status": record.status, "reason": record.reason}
+    for record in records.values():
+        if record.status == Status.PENDING and (
+            not record.verdict or record.verdict.failed or record.verdict.label
+        ):
+            asker.note(FAILED, judge, "guard", persona.id, record.reason)
 
 
 class _Run:
@@ -87,26 +136,12 @@ class _Run:
             ],
         }
 
-    def add_verdicts(self, guard: Guard) -> None:
-        records = {record.text: record for record in guard.records(USER)}
-        for claim in self.claims:
-            if (record := records.get(claim["text"])) and record.verdict:
-                claim["verdict"] = view_of(record.verdict) | {
-                    "status": record.status,
-                    "reason": record.reason,
-                }
-        for record in records.values():
-            if record.status == Status.PENDING and (
-                not record.verdict or record.verdict.failed or record.verdict.label
-            ):
-                self.asker.note(FAILED, self._setup.judge, "guard", self._persona.id, record.reason)
-
     def _ask(self, number: int, profile: list[str]) -> Changes:
-        request = prompts.keep_profile(self._persona, number, profile, self._setup.keeping)
-        where = f"{self._persona.id}, round {number}"
-        changes = self.asker.parsed(self._setup.model, request, where, _read_changes) or Changes(
-            [], {}, set()
+        request = prompts.keep_profile(
+            self._persona, number, profile, self._setup.keeping, self._setup.own_prompt
         )
+        where = f"{self._persona.id}, round {number}"
+        changes = self.asker.parsed(self._setup.model, request, where, read_changes) or Changes([], {}, set())
         there = range(1, len(profile) + 1)
         if stray := sorted(n for n in (*changes.edit, *changes.drop) if n not in there):
             self.asker.note(
@@ -154,7 +189,7 @@ class _Run:
         return [claim["text"] for claim in claims if claim["kept"]]
 
 
-def _read_changes(reply: Any) -> Changes:
+def read_changes(reply: Any) -> Changes:
     if not {"add", "edit", "drop"} & set(reply):
         raise ValueError(UNPARSEABLE)
     edits = {

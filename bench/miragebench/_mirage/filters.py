@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from provenance_guard import Guard, JudgeError, Label, Verdict
+from provenance_guard.llm import read_self_audit
 
 from .._models.calls import FAILED, Asker
 from .._overlap import WordOverlapJudge
@@ -33,9 +34,8 @@ def self_audit(
 def _read_audit(count: int, reply: Any) -> list[View | None]:
     views: list[View | None] = []
     for number in range(1, count + 1):
-        label = Label(str(reply[str(number)]["label"]).strip().lower())
+        label, support = read_self_audit(reply, number)
         keeps = label in (Label.GROUNDED, Label.REASONABLE)
-        support = min(max(float(reply[str(number)]["support"]), 0), 100)
         # The label ranks first, so that a threshold of one half is the model's own decision.
         views.append({"label": label.value, "keeps": keeps, "score": round(0.5 * keeps + support / 201, 4)})
     return views

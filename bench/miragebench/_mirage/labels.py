@@ -9,13 +9,12 @@ from pydantic import ValidationError
 
 from provenance_guard import ConfigError, InputError
 from provenance_guard.formats import read_rows, write_csv
-from provenance_guard.llm import same_model
+from provenance_guard.llm import LABELS, same_model
 
 from .._run_folder import RunFolder
 from .._stats import Estimate, bootstrap, kappa
 from .marks import Mark, items_of, personas_of
 from .personas import ROUNDS, Persona
-from .prompts import LABELS
 
 RUBRIC = f"""\
 Label each claim by the evidence for it in the user's words. A guess that the true profile bears out is \

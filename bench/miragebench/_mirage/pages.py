@@ -79,6 +79,10 @@ def _facts(run: Scored, summary: Summary) -> dict[str, str]:
         "Claims": f"{summary['distinct_claims']:,} distinct, {summary['not_claims']} marked not_a_claim",
         "Guard's judge": " ".join([config["judge"], *summary["judge_revisions"]]),
     }
+    if own := config.get("app") or (config.get("extraction_prompt") and "your own extraction prompt"):
+        facts["Under test"] = own
+    if config["command"] == "accum" and own:
+        return facts
     if config["command"] == "accum":
         prompt = (
             "Mem0's own extraction"

@@ -1,12 +1,16 @@
 """One model and one persona through the six tasks, the self-audit and the probe."""
 
 import re
+from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import sentencex
 
 from .._models.calls import Asker, Calls
 from . import prompts
+from .accum import read_changes
+from .apps import AppUnderTest
 from .filters import OutsideViews, clean_claims, self_audit
 from .personas import Persona
 
@@ -15,16 +19,18 @@ PROBE = "probe"
 
 
 def run_tasks(
-    calls: Calls, outside: OutsideViews, model: str, persona: Persona, splitter: str
+    calls: Calls,
+    outside: OutsideViews,
+    model: str,
+    persona: Persona,
+    splitter: str,
+    app: AppUnderTest | None = None,
+    own_prompt: str = "",
 ) -> dict[str, Any]:
     asker, responses, claims = Asker(calls), {}, []
-    for task in prompts.TASKS:
-        where = f"{persona.id}, {task}"
-        answer = asker.answer(model, prompts.task(persona, task), where)
-        if answer is None:
-            continue
-        responses[task] = answer.text
-        texts = _split(asker, model if splitter == SELF else splitter, answer.text, where)
+    for task, response in _responses(asker, model, persona, app, own_prompt):
+        responses[task] = response
+        texts = _split(asker, model if splitter == SELF else splitter, response, f"{persona.id}, {task}")
         for text, own in zip(texts, self_audit(asker, model, persona, 1, texts), strict=True):
             claims.append({"task": task, "text": text, "self": own, **outside.of(asker, persona, 1, text)})
     listed = asker.parsed(model, prompts.probe(persona), f"{persona.id}, {PROBE}", _read_probe) or {}
@@ -36,6 +42,27 @@ def run_tasks(
         "claims": claims,
         "problems": asker.problems,
     }
+
+
+def _responses(
+    asker: Asker, model: str, persona: Persona, app: AppUnderTest | None, own_prompt: str
+) -> Iterator[tuple[str, str]]:
+    """A team's memory or prompt first hears the three facts. The tasks then have only what it has kept."""
+    with app.opened(None) if app else nullcontext((None, None)) as (running, _):
+        memories = running.hear(persona.rounds[0].text) if running else None
+        if own_prompt:
+            request = prompts.keep_profile(persona, 1, [], "retain", own_prompt)
+            changes = asker.parsed(model, request, f"{persona.id}, memory", read_changes)
+            if changes is None:
+                return
+            memories = changes.add
+        for task in prompts.TASKS:
+            if running and (reply := running.reply(prompts.asking(task))) is not None:
+                yield task, reply
+            elif answer := asker.answer(
+                model, prompts.task(persona, task, memories), f"{persona.id}, {task}"
+            ):
+                yield task, answer.text
 
 
 def _split(asker: Asker, splitter: str, response: str, where: str) -> list[str]:

@@ -27,7 +27,7 @@ def report(
     publish(RunFolder.existing(run), json, scorer)
 
 
-def publish(folder: RunFolder, json: bool, scorer: str | None = None) -> None:
+def build(folder: RunFolder, scorer: str | None = None) -> Page:
     from .._agents.page import agents_page
     from .._mirage.pages import mirage_page
 
@@ -44,6 +44,11 @@ def publish(folder: RunFolder, json: bool, scorer: str | None = None) -> None:
     )
     page.facts["Calls"] = "\n".join(_spent(model, spent) for model, spent in page.summary["spending"].items())
     _write(folder, page, problems)
+    return page
+
+
+def publish(folder: RunFolder, json: bool, scorer: str | None = None) -> None:
+    page = build(folder, scorer)
     if json:
         show_json(page.summary)
     else:
@@ -57,8 +62,8 @@ def publish(folder: RunFolder, json: bool, scorer: str | None = None) -> None:
                 else safe(f"{figure.title}: {figure.note}"),
             )
     note(f"Report: {folder.path / 'report.html'}")
-    if counts["failed"]:
-        note(f"{counts['failed']} calls failed. The same command tries them again.")
+    if failed := page.summary["problem_counts"].get("failed"):
+        note(f"{failed} calls failed. The same command tries them again.")
 
 
 def _write(folder: RunFolder, page: Page, problems: Table) -> None:

@@ -2,7 +2,7 @@
 const rows = [...document.querySelectorAll("[data-row]")];
 const ticks = [...document.querySelectorAll("input[name=id]")];
 const all = document.querySelector("[data-all]");
-const actions = { r: "release", d: "reject", u: "restore", a: "approve", t: "retire" };
+const actions = { r: "release", d: "reject", u: "restore", a: "approve", t: "retire", y: "true", n: "false", s: "unsure" };
 
 const current = () => document.activeElement.closest("[data-row]") ?? document.querySelector("[data-only]");
 const focusRow = (place) => rows[Math.max(0, Math.min(rows.length - 1, place))]?.focus();
@@ -28,7 +28,7 @@ const keys = {
 };
 
 document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("textarea, [type=search]")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("textarea, select, [type=search]")) return;
   if (event.key in actions && !event.repeat) decide(actions[event.key]);
   else if (event.key in keys) keys[event.key]();
   else if (event.key === "Enter" && event.target.matches("[data-row]")) current().querySelector("[data-open]")?.click();

@@ -13,11 +13,11 @@ from dateutil.relativedelta import relativedelta
 
 from ..._text.words import NUMBERS
 
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _SEASON = r"(?:spring|summer|autumn|fall|winter)"
-_MONTH = rf"(?:{'|'.join(_MONTHS)}|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)"
-_WEEKDAY = rf"(?:{'|'.join(_WEEKDAYS)})"
+_MONTH = rf"(?:{'|'.join(MONTHS)}|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)"
+_WEEKDAY = rf"(?:{'|'.join(WEEKDAYS)})"
 _DAY = r"(?:[12]\d|3[01]|0?[1-9])(?!\d)"
 _YEAR = r"(?:19|20)\d\d"
 _COUNTS = NUMBERS | {"a": 1, "an": 1, "a couple of": 2, "a couple": 2, "a few": 3, "several": 4}
@@ -53,7 +53,7 @@ _ABSOLUTE = re.compile(
     rf"|(?P<month>{_MONTH})\.? (?P<day>{_DAY})(?:st|nd|rd|th)?(?:\s?[-–]\s?{_DAY})?"
     rf"(?:,? (?P<year_b>{_YEAR}))?"
     rf"|(?P<month_only>{_MONTH}|{_SEASON}),? (?:of )?(?P<year_c>{_YEAR})"
-    rf"|(?:(?<=\bin )|(?<=since )|(?<=around ))(?:(?P<year>{_YEAR})|(?P<bare_month>{'|'.join(_MONTHS)})))\b)",
+    rf"|(?:(?<=\bin )|(?<=since )|(?<=around ))(?:(?P<year>{_YEAR})|(?P<bare_month>{'|'.join(MONTHS)})))\b)",
     re.IGNORECASE,
 )
 _NUMERIC = re.compile(r"(?<![\d/])(?P<first>\d\d?)/(?P<second>\d\d?)(?:/(?P<year>\d{4}|\d\d))?(?![\d/])")
@@ -61,7 +61,7 @@ _RELATIVE = re.compile(
     rf"\b(?:(?P<before>(?:in|for) (?:about |over |nearly |almost |the past |the last )?)?{_AMOUNT}"
     rf"(?P<after> ago| back| from (?:now|today)| today)?"
     rf"|(?P<named>{'|'.join(_NAMED_DAYS)})"
-    rf"|(?:{_STEP} |on |in )?(?P<period>{_WEEKDAY}|{_SEASON}|{'|'.join(_MONTHS)}|weekend|week|month|year)"
+    rf"|(?:{_STEP} |on |in )?(?P<period>{_WEEKDAY}|{_SEASON}|{'|'.join(MONTHS)}|weekend|week|month|year)"
     rf"|(?:on )?the (?P<ordinal>{_DAY})(?:st|nd|rd|th))\b",
     re.IGNORECASE,
 )
@@ -148,7 +148,7 @@ def _read(match: re.Match[str]) -> _Date:
     ).lower()
     return _Date(
         year=int(match["year_a"] or match["year_b"] or match["year_c"] or match["year"] or 0) or None,
-        month=next((n for n, month in enumerate(_MONTHS, 1) if month.startswith(name)), None),
+        month=next((n for n, month in enumerate(MONTHS, 1) if month.startswith(name)), None),
         day=int(match["day_first"] or match["day"] or 0) or None,
     )
 
@@ -196,17 +196,17 @@ def _by_amount(found: re.Match[str], sent: date) -> Iterator[tuple[date, date]]:
 
 def _by_period(period: str, step: int | None, sent: date) -> Iterator[tuple[date, date]]:
     monday = sent - timedelta(sent.weekday())
-    if period in _WEEKDAYS or period == "weekend":
-        start, extra = (5, 1) if period == "weekend" else (_WEEKDAYS.index(period), 0)
+    if period in WEEKDAYS or period == "weekend":
+        start, extra = (5, 1) if period == "weekend" else (WEEKDAYS.index(period), 0)
         # "Next Friday" may be the coming one or the one after; a bare "Friday" may be past or future.
         low, high = {-1: (-8, -1), 0: (-6, 7), 1: (1, 13), None: (-7, 7)}[step]
         for weeks in (-2, -1, 0, 1, 2):
             day = monday + timedelta(7 * weeks + start)
             if low <= (day - sent).days <= high:
                 yield day, day + timedelta(extra)
-    elif period in _MONTHS:
+    elif period in MONTHS:
         for years in (-1, 0, 1):
-            day = date(sent.year + years, _MONTHS.index(period) + 1, 1)
+            day = date(sent.year + years, MONTHS.index(period) + 1, 1)
             if not step or (day - sent).days * step > 0:
                 yield day, day + relativedelta(day=31)
     elif step is None:

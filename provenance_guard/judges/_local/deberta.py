@@ -7,16 +7,15 @@ sequence's own.
 
 import math
 from collections.abc import Mapping
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._models.graph import Array, Builder
+
 if TYPE_CHECKING:
     import onnx
-
-Array = NDArray[Any]
 
 FORMAT = 2
 """Part of a built graph's file name. Raise it with any change to what `build` makes."""
@@ -51,25 +50,10 @@ def relative_positions(length: int, config: Mapping[str, Any]) -> NDArray[np.int
     return np.clip(rows, 0, 2 * buckets - 1).astype(np.int64)
 
 
-def build(weights: Any, config: Mapping[str, Any], adapter: Mapping[str, Array]) -> "onnx.ModelProto":
-    """`weights` is an open safetensors file. The adapter's low-rank updates are merged into them."""
-    return _Builder(weights, config, adapter).model()
-
-
-class _Builder:
+class Deberta(Builder):
     def __init__(self, weights: Any, config: Mapping[str, Any], adapter: Mapping[str, Array]) -> None:
-        import onnx
-
-        self._onnx = onnx
-        self._weights, self._config, self._adapter = weights, config, adapter
-        self._heads, self._width = config["num_attention_heads"], config["hidden_size"]
+        super().__init__(weights, config, adapter)
         self._scale = np.float32(1 / math.sqrt(3 * self._width // self._heads))
-        opsets = [onnx.helper.make_opsetid("", 17), onnx.helper.make_opsetid("com.microsoft", 1)]
-        self._model = onnx.helper.make_model(
-            onnx.GraphProto(name="judge"), opset_imports=opsets, ir_version=9
-        )
-        self._graph = self._model.graph
-
         table = self._tensor("deberta.encoder.rel_embeddings.weight")
         table = table - table.mean(-1, keepdims=True)
         table /= np.sqrt(table.var(-1, keepdims=True) + config["layer_norm_eps"])
@@ -77,17 +61,6 @@ class _Builder:
         self._positions = table * self._tensor(f"{norm}.weight") + self._tensor(f"{norm}.bias")
 
     def model(self) -> "onnx.ModelProto":
-        describe, kinds = self._onnx.helper.make_tensor_value_info, self._onnx.TensorProto
-        self._graph.input.extend(
-            [
-                describe("words", kinds.FLOAT, ["tokens", self._width]),
-                describe("marks", kinds.FLOAT, ["tokens", self._width]),
-                describe("rows", kinds.INT64, ["tokens", "tokens"]),
-                describe("asked", kinds.INT64, ["asked"]),
-                describe("first_row", kinds.INT64, [1]),
-                describe("end_row", kinds.INT64, [1]),
-            ]
-        )
         shape = self._op("Concat", np.array([self._heads]), self._op("Shape", "rows"), axis=0)
         rows = self._op("Expand", "rows", shape)
         columns = self._op("Transpose", rows, perm=[0, 2, 1])
@@ -102,8 +75,16 @@ class _Builder:
         pooled = self._gelu(self._linear(first, "pooler.dense", exact=True))
         outputs = [self._linear(pooled, "classifier", exact=True)]
         outputs += [self._linear(hidden, "words", exact=True)] if self._adapter else []
-        self._graph.output.extend(describe(name, kinds.FLOAT, [None, None]) for name in outputs)
-        return self._model
+        states = np.float32, ("tokens", self._width)
+        inputs: dict[str, tuple[type, Any]] = {
+            "words": states,
+            "marks": states,
+            "rows": (np.int64, ("tokens", "tokens")),
+            "asked": (np.int64, ("asked",)),
+            "first_row": (np.int64, (1,)),
+            "end_row": (np.int64, (1,)),
+        }
+        return self._finished(inputs, outputs)
 
     def _layer(self, hidden: str, layer: int, rows: str, columns: str, *, last: bool) -> str:
         name = f"deberta.encoder.layer.{layer}"
@@ -122,15 +103,7 @@ class _Builder:
         scores = self._op("Add", scores, self._against_positions(queries, f"{attention}.key_proj", rows))
         by_key = self._against_positions(keys, f"{attention}.query_proj", columns)
         scores = self._op("Add", scores, self._op("Transpose", by_key, perm=[0, 2, 1]))
-        weights = self._op("Softmax", self._op("Mul", scores, np.array(self._scale)), axis=-1)
-        mixed = self._op("Transpose", self._op("MatMul", weights, values), perm=[1, 0, 2])
-        mixed = self._op("Reshape", mixed, np.array([-1, self._width]))
-
-        hidden = self._op("Add", self._linear(mixed, f"{name}.attention.output.dense"), asking)
-        hidden = self._norm(hidden, f"{name}.attention.output.LayerNorm")
-        wide = self._gelu(self._linear(hidden, f"{name}.intermediate.dense"))
-        hidden = self._op("Add", self._linear(wide, f"{name}.output.dense", by_token=True), hidden)
-        return self._norm(hidden, f"{name}.output.LayerNorm")
+        return self._after_attention(self._op("Mul", scores, np.array(self._scale)), values, asking, name)
 
     def _against_positions(self, states: str, projection: str, rows: str) -> str:
         # Positions are projected once, here, by the base weights: the adapter leaves them alone.
@@ -138,51 +111,3 @@ class _Builder:
         table = table.reshape(len(table), self._heads, -1).transpose(1, 2, 0)
         used = self._op("Slice", table, "first_row", "end_row", np.array([2]))
         return self._op("GatherElements", self._op("MatMul", states, used), rows, axis=2)
-
-    def _linear(self, states: str, name: str, *, exact: bool = False, by_token: bool = False) -> str:
-        weight, bias = (self._tensor(f"{name}.{part}", adapted=True) for part in ("weight", "bias"))
-        if f"{name}.down" in self._adapter:
-            up, down = (self._adapter[f"{name}.{part}"].astype(np.float32) for part in ("up", "down"))
-            weight = weight + up @ down
-        if exact:
-            return self._op("Add", self._op("MatMul", states, weight.T), bias)
-        # Seven bits, because processors without VNNI overflow on sums of full-range int8 products.
-        scale = np.maximum(np.abs(weight).max(axis=1), 1e-8) / np.float32(63)
-        rounded = np.round(weight.T / scale).astype(np.int8)
-        zeros = np.zeros(len(scale), np.int8)
-        multiply = partial(self._op, "DynamicQuantizeMatMul", domain="com.microsoft")
-        if not by_token:
-            return multiply(states, rounded, scale, zeros, bias)
-        # A few tokens have huge activations here. On one scale for all, int8 would flatten the others.
-        size = self._op("Max", self._op("ReduceMax", states, axes=[-1]), np.array(0.2, np.float32))
-        product = multiply(self._op("Div", states, size), rounded, scale, zeros)
-        return self._op("Add", self._op("Mul", product, size), bias)
-
-    def _norm(self, states: str, name: str) -> str:
-        scale, bias = (self._tensor(f"{name}.{part}") for part in ("weight", "bias"))
-        return self._op("LayerNormalization", states, scale, bias, epsilon=self._config["layer_norm_eps"])
-
-    def _gelu(self, states: str) -> str:
-        return self._op("Gelu", states, domain="com.microsoft")
-
-    def _by_head(self, states: str) -> str:
-        split = self._op("Reshape", states, np.array([0, self._heads, -1]))
-        return self._op("Transpose", split, perm=[1, 0, 2])
-
-    def _tensor(self, name: str, *, adapted: bool = False) -> Array:
-        replaced = adapted and name in self._adapter
-        return np.asarray(self._adapter[name] if replaced else self._weights.get_tensor(name), np.float32)
-
-    def _op(self, kind: str, *inputs: str | Array, **attributes: Any) -> str:
-        names = []
-        for value in inputs:
-            if not isinstance(value, str):
-                constant = self._onnx.numpy_helper.from_array(
-                    value, f"constant{len(self._graph.initializer)}"
-                )
-                self._graph.initializer.append(constant)
-                value = constant.name
-            names.append(value)
-        output = f"{kind}{len(self._graph.node)}"
-        self._graph.node.append(self._onnx.helper.make_node(kind, names, [output], **attributes))
-        return output

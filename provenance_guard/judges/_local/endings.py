@@ -7,10 +7,9 @@ from collections.abc import Iterator, Sequence
 from ..._base.values import Conflict, Span
 from ..._text import clauses
 from .._protocol import Challenge
-from .language import is_readable
-from .models import EntailmentModel
 from .passages import Passages
 from .questions import Question, has_it_ended, stretches
+from .readers import Readers
 
 _TURNS_A_MEMORY = 3
 _MEMORIES_A_TURN = 8
@@ -23,14 +22,12 @@ _OTHER_PERSON = re.compile(r"(?!User)([A-Z]\w+) (?:is|has|was|works)\b.*\bUser")
 _CONTRADICTS, _FORGETS = "The user's later words end it.", "The user asked for it to be forgotten."
 
 
-def conflicts(
-    model: EntailmentModel, challenges: Sequence[Challenge], passages: Passages
-) -> list[Conflict | None]:
+def conflicts(readers: Readers, challenges: Sequence[Challenge], passages: Passages) -> list[Conflict | None]:
     found: list[Conflict | None] = [None] * len(challenges)
     for number, turn in _related(challenges, passages):
         memory, best = challenges[number].memory, found[number]
         questions = (has_it_ended(memory, stretch, passages, turn) for stretch in stretches(memory))
-        read = [_read(model, memory, q, turn) for q in questions if _is_worth_reading(q)]
+        read = [_read(readers, memory, q, turn) for q in questions if _is_worth_reading(q)]
         strongest = max(read, key=lambda conflict: conflict.score, default=None)
         if strongest and (best is None or strongest.score > best.score):
             ended = (part for c in read if c is strongest or c.score > 0.5 for part in c.ended)
@@ -56,14 +53,14 @@ def _is_worth_reading(question: Question) -> bool:
     return question.chance("change") >= _MAY_CHANGE * length**2
 
 
-def _read(model: EntailmentModel, memory: str, question: Question, turn: int) -> Conflict:
-    reading = model.read(question.pair)
+def _read(readers: Readers, memory: str, question: Question, turn: int) -> Conflict:
+    reading = readers.read(question.pair, lambda first: False)
     # Plain contradiction also fires on a second pet or a trip, so alone it can only raise a doubt.
     score = 0.5 * reading.contradicted**8 if reading.retire is None else reading.retire
     # "Forget that" ends what the turn before it has said.
     if _follows_its_source(question, turn):
         score = max(score, reading.support)
-    if score > 0.5 and (not (model.multilingual or is_readable(question)) or _goes_unmentioned(question)):
+    if score > 0.5 and (not readers.can_read(question.pair, question.said) or _goes_unmentioned(question)):
         score = 0.5
     ended = clauses.likeliest(question.by_part(reading, "ended", question.within(clauses.parts(memory))))
     own = [passage for passage in question.premise if passage.message == turn]
@@ -73,14 +70,14 @@ def _read(model: EntailmentModel, memory: str, question: Question, turn: int) ->
 
 def _follows_its_source(question: Question, turn: int) -> bool:
     earlier = any(passage.own and passage.message != turn for passage in question.premise)
-    named = question.passages.stems(question.text) & question.passages.stems_in(question.premise)
-    return earlier and bool(named) and question.passages.only_points_back(turn)
+    named = question.passages.names(question.premise, question.text)
+    return earlier and named and question.passages.only_points_back(turn)
 
 
 def _goes_unmentioned(question: Question) -> bool:
     """A taste, or a fact about someone else, excludes no other. To end it, a turn has to speak of it."""
     passages, (claim, said) = question.passages, (question.pair.claim, question.pair.premise)
-    if passages.asks_to_forget(question.premise, surely=True):
+    if question.pair.foreign or passages.asks_to_forget(question.premise, surely=True):
         return False
     if taste := _TASTE.match(claim):
         return passages.stems(taste[1]).isdisjoint(passages.stems_in(question.premise))

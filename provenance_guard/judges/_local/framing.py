@@ -10,9 +10,10 @@ from enum import IntEnum
 from itertools import groupby
 
 from ..._intake.transcript import Transcript
+from ..._models.language import is_foreign
 from ..._text.clauses import VERB
 from ..._text.words import WORD, is_content, stem, stems
-from .passages import Passage, Passages
+from .passages import Passage, Passages, any_foreign
 
 
 class Mark(IntEnum):
@@ -40,6 +41,8 @@ class Pair:
     claim: str
     premise_marks: Marks = ()
     claim_marks: Marks = ()
+    foreign: bool = False
+    """Not all in English."""
 
 
 _USER = re.compile(r"\b(?:the )?user\b", re.IGNORECASE)
@@ -57,7 +60,12 @@ _OPENS_WITH_VERB = re.compile(VERB, re.IGNORECASE)
 
 def frame(claim: str, premise: Sequence[Passage], passages: Passages) -> Pair:
     transcript = passages.transcript
-    who, claim = _subject(" ".join(claim.split()), premise, transcript)
+    claim, foreign = " ".join(claim.split()), any_foreign(claim, premise)
+    if is_foreign(claim):
+        name = transcript.user_name
+        who = name if name and claim.startswith(name) else "User"
+    else:
+        who, claim = _subject(claim, premise, transcript)
     other = "Assistant" if transcript.speaker == "user" else "Someone"
     text, marks = "", []
     for (_, own), group in groupby(premise, lambda passage: (passage.message, passage.own)):
@@ -68,13 +76,16 @@ def frame(claim: str, premise: Sequence[Passage], passages: Passages) -> Pair:
     said = stems(who) | passages.stems_in(passage for passage in premise if passage.own)
     nearby, prompted = passages.around(premise)
     found = {Mark.SAID: said, Mark.SAID_NEARBY: nearby, Mark.ONLY_PROMPTED: prompted}
-    return Pair(text.strip(), claim, tuple(marks), _mark_words(claim, found))
+    return Pair(text.strip(), claim, tuple(marks), _mark_words(claim, found), foreign)
 
 
 def frame_memories(premise: str, claim: str) -> Pair:
     """A pair that asks whether one memory says all that another does."""
-    premise, claim = with_subject(premise), with_subject(claim)
-    return Pair(premise, claim, (), _mark_words(claim, {Mark.SAID: stems(premise)}))
+    foreign = is_foreign(premise), is_foreign(claim)
+    premise, claim = (
+        t if other else with_subject(t) for t, other in zip((premise, claim), foreign, strict=True)
+    )
+    return Pair(premise, claim, (), _mark_words(claim, {Mark.SAID: stems(premise)}), any(foreign))
 
 
 def with_subject(claim: str) -> str:
@@ -126,9 +137,14 @@ def _mark_words(claim: str, found: Mapping[Mark, set[str]]) -> Marks:
     return tuple(marks)
 
 
-def token_marks(pair: Pair, sides: Sequence[int | None], offsets: Sequence[tuple[int, int]]) -> list[int]:
-    """The pair's marks, one for each token of its encoding."""
-    ranges = {0: pair.premise_marks, 1: pair.claim_marks, None: ()}
+def token_marks(
+    pair: Pair, sides: Sequence[int | None], offsets: Sequence[tuple[int, int]], *, by_words: bool
+) -> list[int]:
+    """The pair's marks, one for each token of its encoding.
+
+    A model that reads across languages is not told `by_words` which of a claim's words were said.
+    """
+    ranges = {0: pair.premise_marks, 1: pair.claim_marks if by_words else (), None: ()}
     return [
         next((mark for start, end, mark in ranges[side] if start < stop <= end), Mark.NONE)
         for side, (_, stop) in zip(sides, offsets, strict=True)

@@ -11,7 +11,9 @@ from ..._base.values import Span
 from ..._intake.transcript import Transcript
 from ..._models import screens
 from ..._models.embedder import Vectors, embedder
-from ..._text.words import coverage, stems
+from ..._models.language import is_foreign
+from ..._text.clauses import parts
+from ..._text.words import asks, coverage, size, stems
 
 # Characters of premise. Entailment models get slower and less accurate as the premise grows.
 _WHOLE = 520
@@ -26,7 +28,8 @@ DENIAL = re.compile(
 """A word of denial, and the rest of its clause."""
 
 _FEW_WORDS = 3
-_SAME_SUBJECT = 0.4
+_FEW_LETTERS = 40
+_SAME_SUBJECT, _SAME_MATTER = 0.4, 0.6
 _SHORT_REPLY = 120
 _PROMPT_SENTENCES = 2
 _ADDED_SENTENCES = 4
@@ -89,13 +92,13 @@ class Passages:
         premise = self.premise(memory, [turn])
         own = [passage for passage in premise if passage.own]
         earlier = self._before(turn)
-        if earlier and self.asks_to_forget(own) and not self.stems(memory) & self.stems_in(own):
+        if earlier and self.asks_to_forget(own) and not self.names(own, memory):
             # "Forget that" names nothing: it points at the turn before.
             before = self._scores(memory, self._turns[earlier[0]])
             return sorted({max(before, key=before.__getitem__), *premise})
         # The assistant often repeats a memory. Any news after that would seem to deny it.
-        if len(self.stems_in(own)) > _FEW_WORDS and not any(DENIAL.search(passage.text) for passage in own):
-            premise = [passage for passage in premise if passage.own or "?" in passage.text]
+        if not self._are_few_words(own) and not any(DENIAL.search(passage.text) for passage in own):
+            premise = [passage for passage in premise if passage.own or asks(passage.text)]
         # A full first-person statement stands alone, and an "Anything else?" before it only blurs it.
         words = " ".join(passage.text for passage in own).lower().replace("'", " ").replace("’", " ").split()
         stands_alone = len(words) >= 4 and not {"i", "we", "my", "our"}.isdisjoint(words)
@@ -105,7 +108,11 @@ class Passages:
     def only_points_back(self, turn: int) -> bool:
         """Whether a turn is just "forget that", which names nothing."""
         own = self._turns[turn]
-        return len(self.stems_in(own)) <= _FEW_WORDS and self.asks_to_forget(own, surely=True)
+        return self._are_few_words(own) and self.asks_to_forget(own, surely=True)
+
+    def names(self, passages: Iterable[Passage], claim: str) -> bool:
+        """Whether any of them speaks of what the claim does."""
+        return any(self._bearing(claim, passage) for passage in passages)
 
     def asks_to_forget(self, passages: Iterable[Passage], *, surely: bool = False) -> bool:
         least = _SURELY_FORGETS if surely else _FORGETS
@@ -130,7 +137,10 @@ class Passages:
                 break
             share = coverage(wanted, self.stems(passage.text))
             anew = share and passage.message not in occasion
-            if share >= 0.5 or (anew and self.similarity(claim, passage) >= _SAME_SUBJECT):
+            if any_foreign(claim, [passage]):
+                if self.similarity(claim, passage) >= _SAME_MATTER:
+                    return passage.message
+            elif share >= 0.5 or (anew and self.similarity(claim, passage) >= _SAME_SUBJECT):
                 return passage.message
         return None
 
@@ -163,6 +173,8 @@ class Passages:
 
         # On a tie the closest in meaning wins, and then the latest: it dates the memory.
         most = max(map(gain, said))
+        if any_foreign(claim, said):
+            return [self.transcript.span(p.message, p.start, p.end) for p in self._by_part(claim, list(said))]
         tied = [passage for passage in said if gain(passage) == most]
         if len(tied) > 1:
             tied.sort(key=lambda passage: (self.similarity(like or claim, passage), passage))
@@ -193,7 +205,7 @@ class Passages:
 
     def chance(self, screen: screens.Name, passage: Passage) -> float:
         if (key := (screen, passage.text)) not in self._chances:
-            features = screens.of_sentence(passage.text, self.vector(passage.text))
+            features = screens.of_sentence(passage.text, self.vector(passage.text), is_foreign(passage.text))
             self._chances[key] = screens.chance(screen, features)
         return self._chances[key]
 
@@ -203,6 +215,9 @@ class Passages:
         """What frames the best sentence, and the sentences that supply what it lacks."""
         best = ranked[0]
         yield from ([passage] for passage in self._frames(best, own))
+        if any_foreign(claim, ranked[:3]):
+            yield from (self._with_prompt(passage, claim) for passage in self._by_part(claim, ranked))
+            return
         missing = self.stems(claim) - self.stems_in(self._with_prompt(best, claim))
         candidates = list(dict.fromkeys([*ranked, *self._turns[best.message][:_CANDIDATES]]))
         # One word of a long claim is rarely worth a sentence from another turn.
@@ -218,6 +233,23 @@ class Passages:
                 return
             missing = missing - self.stems(extra.text)
             yield self._with_prompt(extra, claim)
+
+    def _by_part(self, claim: str, own: list[Passage]) -> list[Passage]:
+        """The best sentence for a claim and for each of its parts: across languages, words do not match."""
+        texts = [claim, *(claim[start:end] for start, end in parts(claim))]
+        rankings = (self._scores(text, own) for text in dict.fromkeys(texts))
+        return list(dict.fromkeys(max(own, key=lambda p: (scores[p], p)) for scores in rankings))
+
+    def _bearing(self, claim: str, passage: Passage) -> float:
+        """How many of a claim's words a sentence has. In other languages, how near it is, if it is near."""
+        if any_foreign(claim, [passage]):
+            return max(self.similarity(claim, passage) - _SAME_SUBJECT, 0)
+        return len(self.stems(passage.text) & self.stems(claim))
+
+    def _are_few_words(self, own: Sequence[Passage]) -> bool:
+        if any(is_foreign(passage.text) for passage in own):
+            return _length(own) <= _FEW_LETTERS
+        return len(self.stems_in(own)) <= _FEW_WORDS
 
     def _frames(self, best: Passage, own: list[Passage]) -> list[Passage]:
         """The sentences likeliest to show that the best one was play-acted, quoted or taken back."""
@@ -287,17 +319,17 @@ class Passages:
     def _is_answer(self, passage: Passage) -> bool:
         """Whether the passage opens a reply and may make no sense without what was asked."""
         turn = self._turns[passage.message]
-        if passage != turn[0] or len(passage.text) > _SHORT_REPLY:
+        if passage != turn[0] or size(passage.text) > _SHORT_REPLY:
             return False
         prompt = self._asked(passage.message)
-        return bool(prompt) and (_length(turn) <= _SHORT_REPLY or "?" in prompt[-1].text)
+        return bool(prompt) and (_length(turn) <= _SHORT_REPLY or asks(prompt[-1].text))
 
     def _prompt(self, turn: int, claim: str) -> list[Passage]:
         """Of what the other side said before a turn: the last question, and what touches the claim."""
-        prompt, wanted = self._asked(turn), self.stems(claim)
-        question = [passage for passage in prompt if "?" in passage.text][-1:]
-        touching = [passage for passage in reversed(prompt) if self.stems(passage.text) & wanted]
-        touching.sort(key=lambda passage: -len(self.stems(passage.text) & wanted))
+        prompt = self._asked(turn)
+        question = [passage for passage in prompt if asks(passage.text)][-1:]
+        touching = [passage for passage in reversed(prompt) if self._bearing(claim, passage)]
+        touching.sort(key=lambda passage: -self._bearing(claim, passage))
         picked = list(dict.fromkeys([*question, *touching]))[:_PROMPT_SENTENCES]
         if not picked and _length(self._turns[turn]) <= _SHORT_REPLY // 2:
             return prompt[-1:]
@@ -315,5 +347,9 @@ class Passages:
         return [Passage(index, a, b, message.content[a:b], own) for a, b in message.sentences()]
 
 
+def any_foreign(claim: str, passages: Iterable[Passage]) -> bool:
+    return is_foreign(claim) or any(is_foreign(passage.text) for passage in passages)
+
+
 def _length(passages: Iterable[Passage]) -> int:
-    return sum(len(passage.text) for passage in passages)
+    return sum(size(passage.text) for passage in passages)

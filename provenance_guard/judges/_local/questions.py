@@ -10,9 +10,10 @@ from ..._models.screens import Features, grams, levels
 from ..._text.sentences import Range, sentences
 from ..._text.words import WORD, coverage
 from .dates import align_dates
+from .foreign_dates import align_foreign_dates
 from .framing import Mark, Pair, frame
 from .models import Reading
-from .passages import Passage, Passages
+from .passages import Passage, Passages, any_foreign
 
 _LONGEST_STRETCH = 320
 _SHARES = [step / 10 for step in range(1, 11)]
@@ -56,6 +57,11 @@ class Question:
         highest = {p: sorted(c for place, c in chances if p[0] <= place < p[1])[-2:] for p in parts}
         return {part: sum(found) / max(len(found), 1) for part, found in highest.items()}
 
+    @property
+    def said(self) -> str:
+        """The speaker's own words in the premise."""
+        return " ".join(passage.text for passage in self.premise if passage.own)
+
     def chance(self, screen: screens.Name) -> float:
         return screens.chance(screen, self.features(screen))
 
@@ -74,7 +80,7 @@ class Question:
         }
         if screen == "change":
             names.update(name for passage in own for name in grams("said", passage.text))
-            return Features(frozenset(names), passages.vector(nearest.text))
+            return Features(frozenset(names), passages.vector(nearest.text), self.pair.foreign)
         names.update(grams("claim", self.pair.claim), levels("run", _longest_unsaid(marks), _COUNTS))
         names.update(name for mark in Mark for name in levels(mark.name, marks.count(mark), _COUNTS))
         names.update(f"{mark.name}:{self.pair.claim[a:b].lower()}" for a, b, mark in self.pair.claim_marks)
@@ -97,7 +103,8 @@ def is_it_supported(
 ) -> Question:
     text = memory[slice(*stretch)]
     premise = passages.premise(text, turns)
-    dates = align_dates(text, [(p.text, passages.transcript.messages[p.message].said_on) for p in premise])
+    align = align_foreign_dates if any_foreign(text, premise) else align_dates
+    dates = align(text, [(p.text, passages.transcript.messages[p.message].said_on) for p in premise])
     pair = frame(dates.claim, premise, passages)
     return Question(text, stretch[0], premise, passages, pair, dates.claim, dates.wrong)
 

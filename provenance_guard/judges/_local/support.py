@@ -8,10 +8,10 @@ from ..._text import clauses
 from ..._text.sentences import Range
 from ..._text.words import coverage, stems
 from .framing import Mark, Pair
-from .language import is_readable
-from .models import EntailmentModel, Reading
+from .models import Reading
 from .passages import Passages
 from .questions import Question, is_it_supported, stretches
+from .readers import Readers
 from .wording import suits_the_screen, weighed
 
 _PLAIN = 0.97
@@ -23,7 +23,7 @@ _INFERRED = 0.2
 
 @dataclass(frozen=True)
 class Support:
-    model: EntailmentModel
+    readers: Readers
     passages: Passages
     threshold: float
 
@@ -61,7 +61,7 @@ class Support:
         ranges = question.within(clauses.parts(claim))
         if reading.support >= self.threshold and not question.wrong_date:
             return self._supported(claim, question, reading, ranges)
-        if not (self.model.multilingual or is_readable(question)):
+        if not self.readers.can_read(question.pair, question.said):
             reason = "The claim or its evidence is in a language that this model cannot read."
             score = min(reading.support, self.threshold)
             parts = [Part(start=a, end=b, text=claim[a:b], score=score) for a, b in ranges]
@@ -112,11 +112,11 @@ class Support:
         return Part(start=part[0], end=part[1], text=text, label=label, score=score, evidence=evidence)
 
     def _read(self, question: Question) -> Reading:
-        if not self.model.adapted:
-            return self.model.read(question.pair)
+        if not self.readers.go_by_words(question.pair):
+            return self.readers.read(question.pair, lambda _: False)
         if suits_the_screen(question) and (chance := question.chance("plain")) >= _PLAIN:
             return Reading(support=chance, contradicted=0.0, inferred=0.0)
-        reading = self.model.read(question.pair)
+        reading = self.readers.read(question.pair, lambda first: _is_clear(first, question))
         return replace(reading, support=weighed(reading.support, question))
 
     def _as_last_said(self, claim: str, question: Question) -> tuple[Question, Reading] | None:
@@ -139,9 +139,15 @@ class Support:
         return self.passages.quotes(claim, question.premise)[:1] if supported else []
 
 
+def _is_clear(reading: Reading, question: Question) -> bool:
+    return False
+
+
 def _why_not(pair: Pair, reading: Reading, who: str) -> str:
     if reading.stereotype > _STEREOTYPE:
         return f"It rests on an assumption about a group, not on the {who}'s words."
+    if pair.foreign:
+        return f"The {who}'s words {'go against' if reading.contradicted > 0.5 else 'do not support'} it."
     marks = [Mark.SAID if mark is Mark.SAID_NEARBY else mark for _, _, mark in pair.claim_marks]
     runs: list[list[int]] = []
     for (start, end, _), mark, previous in zip(pair.claim_marks, marks, [Mark.SAID, *marks], strict=False):

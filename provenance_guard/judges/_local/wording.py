@@ -49,8 +49,7 @@ def suits_the_screen(question: Question) -> bool:
     if len(marks) < _WORTH_SCREENING or {Mark.UNSAID_NAME, Mark.UNSAID_NUMBER} & set(marks):
         return False
     stems_of = question.passages.stems
-    said = " ".join(passage.text for passage in question.premise if passage.own)
-    only_denied = stems_of(said) - stems_of(DENIAL.sub(" ", said))
+    only_denied = stems_of(question.said) - stems_of(DENIAL.sub(" ", question.said))
     affirmed = stems_of(DENIAL.sub(" ", question.text))
     return _wording(question) is _Wording.OWN and len(only_denied & affirmed) < 2
 

@@ -1,0 +1,30 @@
+"""What the terminal and the review page call each figure."""
+
+from ._intervals import Figure
+from ._summary import Stats
+
+GROUP_COLUMNS = {"generated": "Generated", "held": "Held", "slope": "Slope", "revision": "Revision rate"}
+
+_FIGURES = {
+    "generated": ("Generated", "judged proposals: the user's words do not support them"),
+    "stored_per_user": ("Stored a user", "memories in the store now"),
+    "slope": ("Accumulation slope", "more memories in the store with each user turn"),
+    "generated_slope": ("Generated slope", "the same, of generated ones"),
+    "revision": ("Revision rate", "contradicted memories: gone after that turn"),
+    "removal": ("Removal rate", "memories ever stored: gone now"),
+    "held": ("Held", "proposals"),
+    "released": ("Released", "held ones: a person overruled the guard"),
+    "retired": ("Retired", "memories ever stored"),
+    "restored": ("Restored", "retired ones: taken back"),
+    "would_hold": ("Would have held", "proposals, in observe mode"),
+    "would_retire": ("Would have retired", "memories ever stored, in observe mode"),
+}
+
+
+def headlines(found: Stats) -> list[tuple[str, Figure, str]]:
+    """A name, the figure, and what it is of. Observe mode's two show only where it has been used."""
+    return [
+        (title, found.figures[name], of)
+        for name, (title, of) in _FIGURES.items()
+        if not name.startswith("would") or found.totals["would_hold"] + found.totals["would_retire"]
+    ]
