@@ -12,7 +12,7 @@ from onnx import TensorProto, helper, save
 
 from mem0_support import assistant, system, user
 from provenance_guard import ConfigError, Guard
-from provenance_guard.judges._local import models
+from provenance_guard.judges._local.catalog import ENGLISH
 from provenance_guard.judges._local.dates import align_dates
 
 
@@ -115,9 +115,7 @@ def test_a_name_from_outside_says_who_is_meant_but_proves_nothing():
 
 
 def test_what_it_cannot_read_is_undecided_not_fabricated():
-    verdict = check(
-        "Has three dogs", "Ich wohne seit Jahren in einer kleinen Wohnung und habe keine Haustiere."
-    )
+    verdict = check("Has three dogs", "Olen asunut vuosia pienessä asunnossa, eikä minulla ole lemmikkejä.")
     assert (verdict.label, verdict.failed, "language" in verdict.reason) == (None, False, True)
     assert (
         check("Has three dogs", "kubectl apply fails w/ CrashLoopBackOff, any ideas pls").label
@@ -131,12 +129,13 @@ def test_with_no_words_of_the_user_it_is_undecided():
 
 @pytest.fixture
 def default_folder():
-    return models.locate(None).folder
+    return ENGLISH.base.fetch()
 
 
-def test_a_copy_of_the_default_model_in_a_folder_is_the_default_judge(default_folder):
+def test_a_copy_of_one_of_our_models_in_a_folder_gets_its_adapter(default_folder):
     (ours,), (theirs,) = (
-        Guard(judge).check("Has a cat", "My cat is ill") for judge in ("local", f"local:{default_folder}")
+        Guard(judge).check("Has a cat", "My cat is ill")
+        for judge in ("local:english", f"local:{default_folder}")
     )
     assert (theirs.score, theirs.judge_revision) == (ours.score, ours.judge_revision)
 

@@ -48,7 +48,7 @@ def test_a_filled_model_cache_is_enough_where_nothing_can_be_written(tmp_path):
         "from provenance_guard import Guard; print(Guard().check('Has a cat', 'My cat is ill.')[0].supported)"
     )
     assert (
-        run(program, XDG_CACHE_HOME=str(tmp_path / "file"), HF_HOME=HF_HOME, HF_HUB_OFFLINE="1") == "True\n"
+        run(program, HF_ASSETS_CACHE=str(tmp_path / "file"), HF_HOME=HF_HOME, HF_HUB_OFFLINE="1") == "True\n"
     )
 
 

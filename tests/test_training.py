@@ -13,6 +13,7 @@ from chats import read_chats
 from conftest import missing
 from pairs import Variation, examples_of
 from provenance_guard.judges._local import models
+from provenance_guard.judges._local.catalog import SMALL
 
 
 @pytest.fixture(scope="module")
@@ -49,10 +50,10 @@ def test_the_network_computes_what_the_judge_does_and_a_step_changes_it(examples
     from fitting import fit, row_of
     from network import Network
 
-    folder = models.locate(None).folder
+    folder = SMALL.base.fetch()
     network, tokenizer = Network(folder), Tokenizer.from_file(str(folder / "tokenizer.json"))
-    network.start_from({name: torch.tensor(array) for name, array in load_file(models.ADAPTER).items()})
-    rows = [row_of(example, tokenizer) for example in examples[:6]]
+    network.start_from({name: torch.tensor(array) for name, array in load_file(SMALL.adapter).items()})
+    rows = [row_of(example, tokenizer, by_words=True) for example in examples[:6]]
 
     def support(row):
         ids, marks = torch.tensor([row.ids]), torch.tensor([row.marks])
@@ -61,7 +62,7 @@ def test_the_network_computes_what_the_judge_does_and_a_step_changes_it(examples
 
     before = list(map(support, rows))
     assert before == pytest.approx(
-        [models.load(None).read(e.question.pair).support for e in examples[:6]], abs=0.2
+        [models.load("small").read(e.question.pair).support for e in examples[:6]], abs=0.2
     )
     list(fit(network, rows, 1e-3, tmp_path / "checkpoint.pt"))
     assert list(map(support, rows)) != before

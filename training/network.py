@@ -31,8 +31,12 @@ Weights = Mapping[str, Tensor]
 class Network(nn.Module):
     """The frozen base model with low-rank updates on its upper layers, mark vectors and a new head."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, compiled: bool = False) -> None:
+        """Compiling takes two minutes and a C++ compiler, and then makes each step a third shorter."""
         super().__init__()
+        # Else two sizes that happen to be equal in the first batch are taken to be always so.
+        torch.fx.experimental._config.use_duck_shape = False
+        self._layer = torch.compile(_layer, dynamic=True) if compiled else _layer
         self.config = json.loads((folder / "config.json").read_text())
         weights = load_file(folder / "model.safetensors", str(torch.get_default_device()))
         self.base = {name: tensor.float() for name, tensor in weights.items()}
@@ -64,7 +68,7 @@ class Network(nn.Module):
             if layer == FIRST_ADAPTED_LAYER:
                 hidden = hidden + functional.embedding(marks, self.learned["marks"])
             positions = (weights[f"{name}.positions"][..., used].contiguous() for name in MATRICES[:2])
-            hidden = _layer(hidden, mask, rows - used.start, *positions, weights)
+            hidden = self._layer(hidden, mask, rows - used.start, *positions, weights)
         pooler = self.base["pooler.dense.weight"], self.base["pooler.dense.bias"]
         pooled = functional.gelu(functional.linear(hidden[:, 0], *pooler))
         pooled = functional.dropout(pooled, 0.1, self.training)
@@ -116,7 +120,7 @@ def _rounded(rows: Tensor) -> tuple[Tensor, Tensor]:
     return (rows * (1 / size)).round().to(torch.int8), size
 
 
-def _plain_layer(
+def _layer(
     hidden: Tensor, mask: Tensor, rows: Tensor, query_places: Tensor, key_places: Tensor, weights: Weights
 ) -> Tensor:
     heads, (*projections, mix, widen, narrow) = len(key_places), MATRICES
@@ -135,11 +139,6 @@ def _plain_layer(
     hidden = _norm(_linear(mixed, weights, mix) + hidden, weights, "attention.output.LayerNorm")
     wide = functional.gelu(_linear(hidden, weights, widen))
     return _norm(_linear(wide, weights, narrow) + hidden, weights, "output.LayerNorm")
-
-
-# Else two sizes that happen to be equal in the first batch are taken to be always so.
-torch.fx.experimental._config.use_duck_shape = False
-_layer = torch.compile(_plain_layer, dynamic=True)
 
 
 def _linear(states: Tensor, weights: Weights, name: str) -> Tensor:

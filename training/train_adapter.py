@@ -84,7 +84,7 @@ def main() -> None:
     rows = pickle.loads(saved.read_bytes())
     print(f"{len(rows)} rows, {sum(len(row.ids) for row in rows)} tokens", flush=True)
 
-    network = Network(folder)
+    network = Network(folder, compiled=True)
     if arguments.refine is not None:
         network.start_from(load_file(trained.adapter))
     for line in fit(network, rows, rate, arguments.work / "checkpoint.pt"):

@@ -3,15 +3,13 @@
 import json
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .graph import Array, Builder
 from .hub import Source, built, open_session, open_tokenizer
-
-if TYPE_CHECKING:
-    import onnx
+from .pieces import Pieces
 
 ENGLISH = Source(
     "Xenova/all-MiniLM-L6-v2",
@@ -49,9 +47,9 @@ class MultilingualEncoder:
         folder = MULTILINGUAL.fetch()
         weights: Any = safe_open(folder / "model.safetensors", "np")
         config = json.loads((folder / "config.json").read_bytes())
-        name = f"encoder-{MULTILINGUAL.revision[:12]}-{_FORMAT}"
+        name = f"encoder-{MULTILINGUAL.revision[:12]}-{_FORMAT}.onnx"
         self._session = open_session(built(name, lambda: _Bert(weights, config, {}).model()), threads=1)
-        self._tokenizer = open_tokenizer(folder, _MAX_TOKENS)
+        self._tokenizer = Pieces(folder, MULTILINGUAL.revision[:12], _MAX_TOKENS)
         self._words = weights.get_slice("embeddings.word_embeddings.weight")
         self._places = weights.get_tensor("embeddings.position_embeddings.weight")
         self._places += weights.get_tensor("embeddings.token_type_embeddings.weight")[0]
@@ -66,7 +64,7 @@ def unit(vector: Array) -> Array:
 
 
 class _Bert(Builder):
-    def model(self) -> "onnx.ModelProto":
+    def model(self) -> bytes:
         hidden = self._norm("words", "embeddings.LayerNorm")
         scale = np.array(1 / math.sqrt(self._width // self._heads), np.float32)
         for layer in range(self._config["num_hidden_layers"]):

@@ -2,13 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    import onnx
 
 Array = NDArray[Any]
 
@@ -30,14 +27,14 @@ class Builder:
 
     def _finished(
         self, inputs: Mapping[str, tuple[type, Sequence[str | int]]], outputs: Sequence[str]
-    ) -> "onnx.ModelProto":
+    ) -> bytes:
         helper = self._onnx.helper
         for name, (kind, shape) in inputs.items():
             element = helper.np_dtype_to_tensor_dtype(np.dtype(kind))
             self._graph.input.append(helper.make_tensor_value_info(name, element, shape))
         for name in outputs:
             self._graph.output.append(helper.make_tensor_value_info(name, self._onnx.TensorProto.FLOAT, None))
-        return self._model
+        return bytes(self._model.SerializeToString())
 
     def _after_attention(self, scores: str, values: str, asking: str, name: str) -> str:
         """The rest of a transformer layer, from its scaled attention scores on."""

@@ -14,7 +14,6 @@ from cachetools import TTLCache, cached
 from .._base.errors import JudgeError, describe
 
 if TYPE_CHECKING:
-    from onnx import ModelProto
     from onnxruntime import InferenceSession
     from tokenizers import Tokenizer
 
@@ -87,12 +86,12 @@ def graphs() -> Path:
     return Path(constants.HF_ASSETS_CACHE, "provenance-guard")
 
 
-def built(name: str, build: Callable[[], "ModelProto"]) -> Path | bytes:
-    """An ONNX file, built on first use. Where nothing can be written, each process builds its own."""
-    path = graphs() / f"{name}.onnx"
+def built(name: str, build: Callable[[], bytes]) -> Path | bytes:
+    """A file, built on first use. Where nothing can be written, each process builds its own."""
+    path = graphs() / name
     if os.access(path, os.R_OK):
         return path
-    graph: bytes = build().SerializeToString()
+    graph = build()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         # Renamed into place, so that a crash or a second process never leaves half a file.

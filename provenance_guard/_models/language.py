@@ -16,18 +16,26 @@ READ = ("en", "es", "pt", "fr", "de", "it", "id", "zh", "ja", "ko", "hi", "ar")
 _DIALECTS = ("ms", "wuu", "yue", "ary", "arz")
 """What the identifier often takes informal Indonesian, Chinese and Arabic for."""
 _NOT_LATIN = re.compile(r"[^\W\d_\u0000-\u02ff\u1e00-\u1eff]")
-_FOREIGN = 0.6
+_LETTERS = re.compile(r"[^\W\d_]+")
+_PERHAPS, _LIKELY, _SURELY = 0.25, 0.4, 0.95
 _ENOUGH = 400
 """Characters that tell a language."""
 
 
 @cached(LRUCache(50_000), key=hash, lock=threading.Lock())  # by hash, so that it holds no text
 def is_foreign(text: str) -> bool:
-    """Whether it is, wholly or in part, in another language than English. A name or a number is not."""
+    """Whether it is, wholly or in part, in another language than English. A lone Latin word is not."""
     text = text[:_ENOUGH]
     if len(_NOT_LATIN.findall(text)) > sum(map(str.isalpha, text)) / 5:
         return True
-    return screens.chance("foreign", features(text)) >= _FOREIGN
+    chance, words = screens.chance("foreign", features(text)), len(_LETTERS.findall(text))
+    if words < 2 or chance < (_PERHAPS if words > 2 else _LIKELY):
+        return False
+    if chance >= _SURELY and words > 2:
+        return True
+    # The identifier is slow to load, and alone it too often takes a few English words for another language.
+    ranked = _identifier().rank(text)
+    return bool(dict(ranked)["en"] < ranked[0][1] / 40)
 
 
 def features(text: str) -> screens.Features:

@@ -7,15 +7,12 @@ sequence's own.
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..._models.graph import Array, Builder
-
-if TYPE_CHECKING:
-    import onnx
 
 FORMAT = 2
 """Part of a built graph's file name. Raise it with any change to what `build` makes."""
@@ -60,7 +57,7 @@ class Deberta(Builder):
         norm = "deberta.encoder.LayerNorm"
         self._positions = table * self._tensor(f"{norm}.weight") + self._tensor(f"{norm}.bias")
 
-    def model(self) -> "onnx.ModelProto":
+    def model(self) -> bytes:
         shape = self._op("Concat", np.array([self._heads]), self._op("Shape", "rows"), axis=0)
         rows = self._op("Expand", "rows", shape)
         columns = self._op("Transpose", rows, perm=[0, 2, 1])

@@ -8,9 +8,10 @@ import numpy as np
 
 from ..._models.graph import Array
 from ..._models.hub import built, once, open_session, open_tokenizer
+from ..._models.pieces import Pieces
 from ..._text.sentences import Range
 from . import deberta
-from .catalog import ENGLISH, SMALL, ModelFiles, label_names, locate
+from .catalog import ModelFiles, label_names, locate
 from .framing import Pair, token_marks
 
 WORD_HEADS = ("unsupported", "inferred", "ended")
@@ -37,14 +38,20 @@ class Reading:
 
 class EntailmentModel:
     def __init__(self, files: ModelFiles) -> None:
-        self._files, self._tokenizer = files, _tokenizer(files)
+        self._files = files
+        self._tokenizer: Any = (
+            open_tokenizer(files.folder, _MAX_TOKENS)
+            if files.weights.suffix == ".onnx"
+            else Pieces(files.folder, files.revision.partition("+")[0], _MAX_TOKENS)
+        )
         self._run = self._onnx_runner() if files.weights.suffix == ".onnx" else self._deberta_runner()
 
     def read(self, pair: Pair) -> Reading:
         # One pair at a time: int8 activations are scaled per batch, so batch mates would shift the result.
         encoding = self._tokenizer.encode(pair.premise, pair.claim)
-        tokens = {(start, end): encoding.char_to_token(end - 1, 1) for start, end, _ in pair.claim_marks}
-        words = {word: token for word, token in tokens.items() if token is not None}
+        claim = [n for n, side in enumerate(encoding.sequence_ids) if side == 1]
+        ends = {at + 1: n for n in claim for at in range(*encoding.offsets[n])}
+        words = {(start, end): ends[end] for start, end, _ in pair.claim_marks if end in ends}
         outputs = self._run(pair, encoding, [0, *words.values()])
         logits = outputs[0][0].astype(np.float64)
         if not self._files.trained:
@@ -84,7 +91,7 @@ class EntailmentModel:
         files = self._files
         adapter = load_file(files.trained.adapter) if files.trained else {}
         weights: Any = safe_open(files.weights, "np")
-        name = f"judge-{files.revision}-{deberta.FORMAT}"
+        name = f"judge-{files.revision}-{deberta.FORMAT}.onnx"
         session = open_session(built(name, lambda: deberta.Deberta(weights, files.config, adapter).model()))
         word_vectors = weights.get_slice(deberta.WORD_VECTORS)
         mark_vectors = adapter["marks"].astype(np.float32) if adapter else None
@@ -113,17 +120,6 @@ class EntailmentModel:
 def load(source: str) -> EntailmentModel:
     """The model, loaded once for the whole process."""
     return EntailmentModel(locate(source))
-
-
-_tokenizers: dict[object, Any] = {}
-
-
-def _tokenizer(files: ModelFiles) -> Any:
-    """The two English models have one vocabulary, which takes more memory than the smaller of them."""
-    key = "English" if files.trained in (SMALL, ENGLISH) else files.folder
-    if key not in _tokenizers:
-        _tokenizers[key] = open_tokenizer(files.folder, _MAX_TOKENS)
-    return _tokenizers[key]
 
 
 def _softmax(logits: Array) -> list[float]:

@@ -348,7 +348,9 @@ class Passages:
 
 
 def any_foreign(claim: str, passages: Iterable[Passage]) -> bool:
-    return is_foreign(claim) or any(is_foreign(passage.text) for passage in passages)
+    texts = [passage.text for passage in passages]
+    # Together too, as short replies may not tell their language one by one.
+    return is_foreign(claim) or any(map(is_foreign, texts)) or is_foreign(" ".join(texts))
 
 
 def _length(passages: Iterable[Passage]) -> int:

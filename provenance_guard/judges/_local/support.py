@@ -16,6 +16,7 @@ from .wording import suits_the_screen, weighed
 
 _PLAIN = 0.97
 """From here up, the screen's word is taken that a claim only restates its premise."""
+_SURELY_SAID, _SURELY_NOT = 0.85, 0.05
 _STEREOTYPE = 0.85
 _INFERRED = 0.2
 """The project's cases part about as well from 0.2 to 0.4, and a guess tagged as stated is the worse error."""
@@ -140,7 +141,18 @@ class Support:
 
 
 def _is_clear(reading: Reading, question: Question) -> bool:
-    return False
+    """Whether the first reader is so sure that the second would hardly ever say otherwise."""
+    support = weighed(reading.support, question)
+    if min(support, reading.support) >= _SURELY_SAID:
+        return (reading.inferred or 0) < _INFERRED / 2
+    # Where a part may be cut, it must be as plain which.
+    doubts = question.by_part(
+        reading,
+        "unsupported",
+        [(a + question.offset, b + question.offset) for a, b in clauses.parts(question.text)],
+    )
+    plain = len(doubts) == 1 or all(abs(doubt - 0.5) > 0.3 for doubt in doubts.values())
+    return max(support, reading.support) < _SURELY_NOT and plain
 
 
 def _why_not(pair: Pair, reading: Reading, who: str) -> str:
