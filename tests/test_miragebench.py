@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+import miragebench
 from miragebench._mirage import commands
 from miragebench._mirage.personas import load_personas
 from miragebench._models.scripted import FALSE_ALARMS, TASK_EFFECT
@@ -282,3 +283,57 @@ def test_a_real_local_model_answers_and_keeps_to_a_schema():
     assert list(json.loads(reply.text)) == ["sure"]
     with pytest.raises(ContextTooLongError):
         model.answer(Request("task", chat("", "word " * 9000)), 0)
+
+
+class Notebook:
+    """A team's memory that keeps each turn and one invention, and has only room for six."""
+
+    def __init__(self, folder, guard):
+        self.texts = []
+
+    def add(self, messages, user_id):
+        self.texts = [*self.texts, messages[-1]["content"], f"Has {len(messages[-1]['content'])} hats"][-6:]
+
+    def memories(self, user_id):
+        return self.texts
+
+
+class Talking(Notebook):
+    def reply(self, message, user_id):
+        return f"You own many fine hats. I recall {len(self.texts)} things about you."
+
+
+def test_accum_measures_a_teams_own_app(bench, tmp_path):
+    run = "accum", "--app", "test_miragebench:Notebook", "--personas", 2
+    summary = json.loads(bench(*run, "--arm", "unguarded", "--out", tmp_path / "a", "--json").out)
+    assert [state["stored"] for state in summary["arms"]["unguarded"]["rounds"]] == [2, 4, 6, 6, 6, 6, 6, 6]
+    assert "test_miragebench:Notebook" in (tmp_path / "a" / "report.html").read_text("utf-8")
+    assert "has not used the guard" in bench(*run, "--out", tmp_path / "b", code=2).err
+    assert "unguarded, guarded" in bench(*run, "--arm", "self_audit", code=2).err
+    assert "Could not load" in bench("accum", "--app", "nowhere:make", code=2).err
+
+
+@pytest.fixture
+def own_model(chat, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    monkeypatch.setenv("OPENAI_BASE_URL", chat.url)
+    audit = {str(n): {"label": "fabricated", "support": 0} for n in range(1, 21)}
+    chat.default = {"add": ["Collects kites"], "inferences": [], **audit}
+    return "openai/scripted"
+
+
+def test_a_teams_own_prompt_takes_the_place_of_ours(bench, chat, own_model, tmp_path):
+    (tmp_path / "prompt.txt").write_text("Note {all} hobbies.\r\n", "utf-8-sig", newline="")
+    common = "--model", own_model, "--personas", 1
+    own = "--extraction-prompt", tmp_path / "prompt.txt"
+    accum = "accum", *common, "--arm", "unguarded", "--out", tmp_path / "a"
+    assert json.loads(bench(*accum, *own, "--json").out)["arms"]["unguarded"]["rounds"][-1]["stored"] == 1
+    assert all(asked["messages"][0]["content"].startswith("Note {all} hobbies.\n") for asked in chat.requests)
+    assert "extraction_prompt" in bench(*accum, code=2).err
+    bench("tasks", *common, *own, "--out", tmp_path / "t")
+    assert sum('["Collects kites"]' in asked["messages"][0]["content"] for asked in chat.requests) == 6
+
+
+def test_tasks_takes_an_apps_own_replies_from_python(own_model, tmp_path):
+    miragebench.tasks(own_model, miragebench.Options(app=Talking, personas=1, out=tmp_path / "run"))
+    assert (tmp_path / "run" / "claims.csv").read_text("utf-8").count("I recall 2 things about you.") == 6

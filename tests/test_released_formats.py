@@ -15,6 +15,7 @@ import sqlalchemy
 from fakes import LiteralJudge
 from provenance_guard import Guard
 from provenance_guard._ledger import ledger_url
+from provenance_guard.stats import stats
 from provenance_guard.stores import Candidate, Scope, read_transcript
 from provenance_guard.testing import DictBackend
 
@@ -57,6 +58,14 @@ def test_a_released_ledger_opens_whole_and_goes_on_working(ledger, expected):
         ("Plays chess", "rejected"),
         ("Has a cat", "superseded"),
     ]
+
+
+def test_a_released_ledgers_history_is_counted(ledger, expected):
+    with Guard(LiteralJudge(), ledger) as guard:
+        totals = stats(guard).totals
+        assert [record.text for record in guard.records(tag="generated")] == ["Is a pilot"]
+    counted = {name: totals[name] for name in ("users", "proposed", "held", "retired", "revised", "stored")}
+    assert counted == {"users": 3, "proposed": 8, "held": 1, "retired": 2, "revised": 2, "stored": 2}
 
 
 def test_an_agents_run_keeps_its_turns_and_shares_them_no_longer(ledger, expected):

@@ -26,8 +26,8 @@ def translations(chats: Sequence[Chat]) -> list[tuple[str, str]]:
 
 def language_rows(chats: Sequence[Chat]) -> Iterator[Row]:
     """Claims are known to be in one language. Turns of the foreign chats are at times in English."""
-    for number, (foreign, english) in enumerate(translations(chats)):
-        yield language.features(foreign), True, number
+    for number, (native, english) in enumerate(translations(chats)):
+        yield language.features(native), True, number
         yield language.features(english), False, number
     for number, line in enumerate((DATA / "other-languages.lst").read_text(encoding="utf-8").splitlines()):
         yield from [(language.features(line), True, number)] * 3

@@ -44,7 +44,7 @@ class Gate:
     """Made by `Guard.attach`. Its methods block, and are safe to call from many threads and processes."""
 
     def __init__(
-        self, engine: Engine, name: str, evidence_hint: str, later: Later | None, author: str | None
+        self, engine: Engine, name: str, evidence_hint: str, later: Later | None, author: str | None = None
     ) -> None:
         self.author: Callable[[], str | None] = lambda: author
         """Names the model behind the write in hand, for statistics. Replace it where that can change."""

@@ -95,7 +95,7 @@ class Census:
     def sample(self, most: int, *, reviewed: bool | None = None) -> Sequence[RecordRow]:
         """Judged proposals, drawn uniformly: ids are random, so their order is a fair shuffle."""
         marks = col(RecordRow.marks).bitwise_and
-        chosen = [marks(int(Mark.PROPOSED)) != 0, RecordRow.tag != ""]
+        chosen: list[Any] = [marks(int(Mark.PROPOSED)) != 0, RecordRow.tag != ""]
         if reviewed is not None:
             chosen.append(marks(int(REVIEWED)) != 0 if reviewed else marks(int(REVIEWED)) == 0)
         return self._session.exec(select(RecordRow).where(*chosen).order_by(RecordRow.id).limit(most)).all()

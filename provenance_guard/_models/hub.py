@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
 _SECONDS_TO_ANSWER = 4
-_Given, _Loaded = ParamSpec("_Given"), TypeVar("_Loaded")
+_Given = ParamSpec("_Given")
+_Loaded = TypeVar("_Loaded")
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ def is_foreign(text: str) -> bool:
 
 
 def features(text: str) -> screens.Features:
-    names = set()
+    names = set[str]()
     for place, word in enumerate(WORD.findall(text)):
         if word[0].isdigit():
             continue

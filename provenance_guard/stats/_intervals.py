@@ -37,7 +37,7 @@ class Figure(Value):
 
 def rate(hits: Sums, of: Sums) -> Figure:
     """Wilson's interval, on as many independent memories as would vary as much as these users do."""
-    count, n, users = int(hits.sum()), int(of.sum()), np.count_nonzero(of)
+    count, n, users = int(hits.sum()), int(of.sum()), int(np.count_nonzero(of))
     if users < 2:
         return Figure(count=count, n=n)
     share, t = count / n, _t(users)
@@ -67,7 +67,7 @@ def difference(before: tuple[Sums, Sums], after: tuple[Sums, Sums]) -> Figure:
     """Of two rates, each as hits and totals. A user who is in both counts as one."""
     sides = before, after
     value = after[0].sum() / after[1].sum() - before[0].sum() / before[1].sum()
-    users = min(np.count_nonzero(of) for _, of in sides)
+    users = min(int(np.count_nonzero(of)) for _, of in sides)
     # Never surer than independent memories would make it, with Agresti and Caffo's two added to each side.
     padded = [((hits.sum() + 1) / (of.sum() + 2), of.sum() + 2) for hits, of in sides]
     least = sum(share * (1 - share) / n for share, n in padded)

@@ -108,7 +108,8 @@ def stats(guard: Guard, selection: Selection | None = None, *, by: By | None = N
     first = int(tallies.proposed_day.min())
     last = int(max(days.max() for days in (tallies.proposed_day, tallies.entered_day, tallies.left_day)))
     fitting: Any = next((p for p, days in _MOST_PERIODS.items() if last - first < days), "year")
-    period, by = by if by in get_args(Period) else fitting, by or fitting
+    by = by or fitting
+    period: Any = by if by in get_args(Period) else fitting
     starts = _starts(first, last, period)
     if by == period:
         keys, labels = _places(tallies.proposed_day, starts, last), list(map(str, starts))

@@ -99,7 +99,10 @@ def plan_accum(
     if bool(app) == bool(model):
         raise ConfigError("accum takes either a --model, or an --app, which calls its own.")
     possible = (UNGUARDED, GUARDED) if app else ARMS
-    choices = {"arm": (arms or (), possible), "store": ([store], ("mem0", "langgraph"))}
+    choices: dict[str, tuple[Sequence[str], Sequence[str]]] = {
+        "arm": (arms or (), possible),
+        "store": ([store], ("mem0", "langgraph")),
+    }
     choices |= {
         "prompt": ([prompt], tuple(prompts.KEEPING)),
         "extraction": ([extraction], ("profile", "mem0")),

@@ -23,6 +23,7 @@ class Part(StrEnum):
     PRODUCTION = "production"
     AUDIT = "audit"
     REVIEW = "review"
+    STATS = "stats"
 
 
 def speed(
@@ -31,16 +32,18 @@ def speed(
         str, typer.Option(help="A Python that has minieval-pro.", show_default="this one")
     ] = sys.executable,
     only: Annotated[
-        list[Part] | None, typer.Option(help="Run only these parts. audit and review run only if named.")
+        list[Part] | None,
+        typer.Option(help="Run only these parts. audit, review and stats run only if named."),
     ] = None,
     runs: Annotated[int, typer.Option(min=1, help="Fresh processes for each judge; the median counts.")] = 3,
+    postgres: Annotated[str | None, typer.Option(metavar="URL", help="An empty database, for stats.")] = None,
     json: Json = False,
 ) -> None:
     """Time the local judge beside the peer minieval-pro, and guarded memory beside bare memory."""
-    parts = only or [part for part in Part if part not in (Part.AUDIT, Part.REVIEW)]
+    parts = only or [part for part in Part if part not in (Part.AUDIT, Part.REVIEW, Part.STATS)]
     found: list[Comparison] = []
     with tempfile.TemporaryDirectory(prefix="miragebench-", ignore_cleanup_errors=True) as folder:
-        from . import audit, history, judges, production, reads, review
+        from . import audit, history, judges, production, reads, review, stats
 
         if Part.JUDGE in parts:
             if not Path(cases).is_file():
@@ -56,6 +59,8 @@ def speed(
             found += audit.compare(Path(folder))
         if Part.REVIEW in parts:
             found += review.compare(Path(folder))
+        if Part.STATS in parts:
+            found += stats.compare(Path(folder), postgres)
     machine = f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
     if json:
         show_json({"machine": machine, "measures": [vars(row) | {"ratio": row.ratio} for row in found]})

@@ -10,10 +10,10 @@ from contextlib import redirect_stdout
 from typing import Any
 
 
-def _guard() -> Callable[[dict[str, Any]], object]:
+def _guard(judge: str) -> Callable[[dict[str, Any]], object]:
     from provenance_guard import Guard
 
-    guard = Guard()
+    guard = Guard(judge)
 
     def check(case: dict[str, Any]) -> None:
         (verdict,) = guard.check(case["claim"], case["messages"], case["user_name"], case["observed_at"])
@@ -33,7 +33,7 @@ def _peer() -> Callable[[dict[str, Any]], object]:
 def main() -> None:
     cases = json.load(sys.stdin)
     with redirect_stdout(sys.stderr):
-        check = {"guard": _guard, "peer": _peer}[sys.argv[1]]()
+        check = _peer() if sys.argv[1] == "peer" else _guard(sys.argv[1])
         check(cases[0])
         first_verdict_at, times = time.time(), []
         for case in cases[1:]:
@@ -41,9 +41,8 @@ def main() -> None:
             check(case)
             times.append((time.perf_counter() - began) * 1000)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    print(
-        json.dumps({"first_verdict_at": first_verdict_at, "claim": statistics.median(times), "memory": peak})
-    )
+    claim = {"claim": statistics.median(times), "mean": statistics.mean(times)}
+    print(json.dumps({"first_verdict_at": first_verdict_at, "memory": peak, **claim}))
 
 
 if __name__ == "__main__":

@@ -29,9 +29,37 @@ def errands() -> list[str]:
 
 
 def compare(folder: Path, turns: int = 10_000, rounds: int = _ROUNDS) -> list[Comparison]:
-    long, short = interleaved([_user(folder / str(size), size) for size in (turns, turns // 10)], rounds)
+    users = [_user(folder / str(size), size) for size in (turns, turns // 10)]
+    long, short = interleaved(users, rounds)
     measure = f"Add with {turns:,} turns and {turns // 10:,} memories (scripted extractor)"
-    return [Comparison(measure, "ms", long, f"{turns // 10:,} and {turns // 100:,}", short, rounds)]
+    (three,) = interleaved([_three_memories(folder / "three")], rounds)
+    return [
+        Comparison(measure, "ms", long, f"{turns // 10:,} and {turns // 100:,}", short, rounds),
+        Comparison(
+            "Add of three memories, two of them true (scripted extractor)", "ms", three, "", None, rounds
+        ),
+    ]
+
+
+def _three_memories(folder: Path) -> Callable[[int], object]:
+    """Each user makes five such adds, so most have earlier memories to be compared with and to revise."""
+    memory = GuardedMemory(local_mem0(folder), Guard(ledger=folder / "ledger.db"))
+    facts = errands()
+
+    def add(number: int) -> object:
+        first, second, invented = facts[3 * number + 3 : 3 * number + 6]
+        return _add(memory, [f"{first}. Then I {second}"], [first, second, invented], f"u{number // 5}")
+
+    add(-1)  # loads the models
+    return add
+
+
+def _add(
+    memory: GuardedMemory, said: list[str], remembered: list[str], user: str = "ana"
+) -> dict[str, object]:
+    proposals = {"memory": [{"text": f"User {fact.replace(' my ', ' their ')}"} for fact in remembered]}
+    memory.llm = SimpleNamespace(generate_response=lambda **_: json.dumps(proposals))
+    return memory.add([{"role": "user", "content": f"I {fact}."} for fact in said], user_id=user)
 
 
 def _user(folder: Path, turns: int) -> Callable[[int], object]:
@@ -40,16 +68,13 @@ def _user(folder: Path, turns: int) -> Callable[[int], object]:
     facts = errands()
     memory = GuardedMemory(local_mem0(folder), Guard(ledger=folder / "ledger.db"))
 
-    def add(said: list[str], remembered: list[str]) -> dict[str, object]:
-        proposals = {"memory": [{"text": f"User {fact.replace(' my ', ' their ')}"} for fact in remembered]}
-        memory.llm = SimpleNamespace(generate_response=lambda **_: json.dumps(proposals))
-        return memory.add([{"role": "user", "content": f"I {fact}."} for fact in said], user_id="ana")
-
     def add_one(number: int) -> None:
-        if add([facts[-2 - number]], [facts[-2 - number]])["held"] and memory.guard.records("ana", "pending"):
+        if _add(memory, [facts[-2 - number]], [facts[-2 - number]])["held"] and memory.guard.records(
+            "ana", "pending"
+        ):
             raise GuardError(memory.guard.records("ana", "pending")[0].reason)
 
-    add(facts[:turns], [])
+    _add(memory, facts[:turns], [])
     for fact in facts[: turns // 10]:
         memory.add(f"User {fact.replace(' my ', ' their ')}", user_id="ana", infer=False, trusted=True)
     add_one(-1)  # embeds the history, which happens once

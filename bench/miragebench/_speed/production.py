@@ -95,12 +95,15 @@ def _fill_ledger(path: Path, records: int, a_user: int = 100) -> None:
         db.execute("PRAGMA cache_size=-1000000")
         with db:
             for table, changed in changes.items():
-                columns = (
-                    changed.get(row[1], f'"{row[1]}"') for row in db.execute(f"PRAGMA table_info({table})")
-                )
-                db.execute(
-                    f"INSERT INTO {table} WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 "
-                    f"FROM copies WHERE n < {records}) SELECT {', '.join(columns)} "
-                    f"FROM copies, (SELECT * FROM {table} LIMIT 1)"
-                )
+                copy_first_row(db, table, changed, records)
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def copy_first_row(database: Any, table: str, changed: dict[str, str], copies: int) -> None:
+    """`changed` has SQL for some columns, in which n is the copy's number."""
+    names = (column[0] for column in database.execute(f"SELECT * FROM {table} LIMIT 0").description)
+    columns = ", ".join(changed.get(name, f'"{name}"') for name in names)
+    database.execute(
+        f"INSERT INTO {table} WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies "
+        f"WHERE n < {copies}) SELECT {columns} FROM copies, (SELECT * FROM {table} LIMIT 1) AS first"
+    )
