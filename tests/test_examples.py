@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -86,7 +85,7 @@ def test_own_traffic_ends_on_the_stats_page(page):
             expect(rows.filter(has_text="judged proposals")).to_contain_text("18/30")
             assert "Leeds" not in page.content()
         finally:
-            example.send_signal(signal.SIGINT)
+            example.terminate()
     assert "Worse: True" in gate
 
 

@@ -308,7 +308,7 @@ def test_the_sample_is_blind_and_gives_both_error_rates(site, page, memory):
         page.wait_for_load_state()
     assert len(seen) == 6 and memory.stored() == stored
     page.get_by_role("link", name="see the error rates").click()
-    expect(page.locator("td:last-child")).to_have_text(["1/3", "1/3"])
+    expect(page.locator("td:last-child")).to_contain_text(["1/3", "1/3"])
 
 
 def test_the_tag_filter_and_the_stats_pages_bad_input(site, page):

@@ -138,6 +138,7 @@ def test_the_commands(two_extractors, cli, tmp_path):
     cli("gate", *at, "--before-extractor", "old", "--after-extractor", "new", "--tolerance", "0.7")
     better = cli("gate", *at, "--before-extractor", "new", "--after-extractor", "old", "--json").out
     assert json.loads(better)["difference"]["value"] == pytest.approx(1 / 25 - 24 / 36)
+    assert "Swap" in cli("gate", *at, "--before", "2026-03-09", "--after", "2026-03-02", code=2).err
     assert "both sides" in cli("gate", *at, code=2).err
     assert (
         "Nothing to compare on the after"
@@ -197,6 +198,7 @@ def test_relative_and_unclear_dates():
     today = datetime.now(UTC).date()
     monday = today - timedelta(today.weekday())
     assert read_days("yesterday")[0] == today - timedelta(1)
+    assert read_days(f"{today + timedelta(1):%d %B}")[0] == today + timedelta(1) or today.month == 12
     assert read_days("last 7 days") == read_days("7d") == (today - timedelta(6), today)
     assert read_days("Last week") == (monday - timedelta(7), monday - timedelta(1))
     for typed in ("03/04/2026", "soon", "2026-13-01"):

@@ -1,6 +1,8 @@
 """From blind reviews to a policy, and from a policy to the store. Judges and chat models are scripted."""
 
+import itertools
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -143,6 +145,22 @@ def test_what_observe_mode_noted_is_what_apply_does(ledger):
     assert app.store.texts == [] and stats(guard).totals["retired"] == 1
 
 
+def test_apply_leaves_past_slopes_as_they_were_and_calibrate_keeps_the_deployed_policy(tmp_path, cli):
+    deployed, file = Policy(mode="observe", hold_sensitive=["health"]), tmp_path / "policy.json"
+    app = Traffic(Guard(LiteralJudge(), tmp_path / "ledger.db", deployed))
+    for person, day in itertools.product("ab", range(3)):
+        app.say(person, day, f"Fact {day}", f"Fact {day}", f"Lie {day}")
+    review_all(app.guard, lambda text: "Fact" in text)
+    said = cli("calibrate", "--ledger", tmp_path / "ledger.db", "--max-true-held", "50%", "--out", file).err
+    assert read_policy(file) == replace(
+        deployed, min_stated_score=0.5, min_inferred_score=0.5, min_generated_score=0.5
+    )
+    assert "still in observe mode" in said and "hold 6 stored" in said
+    assert len(Guard(LiteralJudge(), tmp_path / "ledger.db").apply()) == 6
+    found = stats(app.guard)
+    assert (found.figures["slope"].value, found.totals["stored"]) == (2, 6)
+
+
 @pytest.fixture
 def audited(tmp_path, chat, monkeypatch):
     """Its extractor's audit keeps everything. The user's words support half."""
@@ -169,6 +187,9 @@ def test_compare_shows_the_cost_first_and_scores_each_filter(audited, chat, cli,
     assert [d["text"] for d in found["disagreements"]] == ["Is a pilot"] * 3
     assert "said later" not in json.dumps(chat.requests)
     assert "Is a pilot" in cli("compare", *at).out and len(chat.requests) == 6
+    assert "that match" in cli("compare", *at, "--since", "April 2026", code=2).err
+    chat.default = "No."
+    assert "JSON" in cli("compare", *at, "--self-audit", "openai/other", "--sample", 1, "--yes", code=1).err
 
 
 def test_compare_goes_on_after_an_outage_and_pays_once(audited, chat):

@@ -18,12 +18,18 @@ from pairs import Example, Variation, examples_of
 from provenance_guard._models.hub import open_tokenizer
 from provenance_guard.judges._local.catalog import ENGLISH, MULTILINGUAL, SMALL, TRAINED, Trained
 
+_CASUAL = f"{FOREIGN}casual/"
+_INDIRECT = dict.fromkeys(("companion", "indirect", "inference"), 0.12)
 FROM_BASE = {
     SMALL: ({"": 1.0, FOREIGN: 0.0, "mem": 0.15}, 1.5e-3),
     ENGLISH: ({"": 4.0, FOREIGN: 0.0, "mem": 1.0}, 1e-3),
-    MULTILINGUAL: ({"": 0.2, "companion": 0.4, FOREIGN: 1.0, "mem": 0.04}, 1e-3),
+    MULTILINGUAL: ({"": 0.2, "companion": 0.4, FOREIGN: 1.0, _CASUAL: 0.0, "mem": 0.04}, 1e-3),
 }
-REFINING = {"": 1.0, "real/": 1.5, FOREIGN: 0.0, "memprobe": 0.3, "memora": 0.35}, 2.5e-4
+REFINING = {
+    SMALL: ({"": 1.0, FOREIGN: 0.0, "mem": 0.15}, 5e-4),
+    ENGLISH: ({"": 1.0, "real/": 1.5, FOREIGN: 0.0, "memprobe": 0.3, "memora": 0.35}, 2.5e-4),
+    MULTILINGUAL: ({"": 0.02, **_INDIRECT, FOREIGN: 0.2, _CASUAL: 1.0, "mem": 0.005}, 5e-4),
+}
 """How often a chat is seen, by the start of its source's name, and the learning rate."""
 KEPT = 0.3
 """A refined adapter is blended with this much of the one before, or it forgets some plain short cases."""
@@ -74,7 +80,7 @@ def main() -> None:
 
     trained = next(trained for trained in TRAINED if trained.name == arguments.model)
     folder = trained.base.fetch()
-    passes, rate = FROM_BASE[trained] if arguments.refine is None else REFINING
+    passes, rate = (FROM_BASE if arguments.refine is None else REFINING)[trained]
     passes = passes | {start: float(n) for start, n in (given.split("=") for given in arguments.refine or ())}
     arguments.work.mkdir(parents=True, exist_ok=True)
     if not (saved := arguments.work / "rows.pickle").exists():

@@ -11,7 +11,8 @@ from typing import Annotated, Any
 import typer
 
 from .._base.errors import ConfigError, GuardError, InputError, describe
-from .._guard import Guard
+from .._decide.policy import recorded
+from .._guard import Guard, engine_of
 from .._ledger import ledger_url
 from ..formats._policy import POLICY_VARIABLE, read_policy
 from ..formats.terminal import note
@@ -52,6 +53,15 @@ def open_guard(
             f"There is no ledger at {url.database}. Give its place with --ledger or PROVENANCE_GUARD_HOME."
         )
     return Guard(judge, ledger, policy)
+
+
+def open_as_deployed(ledger: str | None, app: str | None, policy: Path | None) -> Guard:
+    """With neither an app nor a policy file, under the policy that the latest verdict records."""
+    guard = open_guard(ledger, app, policy=policy)
+    if policy or engine_of(guard).backends:
+        return guard
+    with guard, engine_of(guard).ledger.census() as census:
+        return Guard(ledger=ledger, policy=recorded(census.last_policy()))
 
 
 def load_app(app: str, policy: Path | None = None) -> Any:

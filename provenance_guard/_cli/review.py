@@ -14,7 +14,7 @@ from .._base.errors import ConfigError, GuardError
 from .._guard import engine_of
 from .._manage.decisions import cases
 from ..formats.terminal import note, show_line
-from .opening import App, Ledger, PolicyFile, open_guard
+from .opening import App, Ledger, PolicyFile, open_as_deployed
 from .records import By, login
 
 
@@ -36,7 +36,7 @@ def review(
     app: App = None,
 ) -> None:
     """Serve a page for reviewing memories, to this machine only."""
-    guard = open_guard(ledger, app, policy=policy)
+    guard = open_as_deployed(ledger, app, policy)
     if export_cases:
         with export_cases.open("w", encoding="utf-8") as file:
             written = sum(bool(file.write(json.dumps(case) + "\n")) for case in cases(engine_of(guard)))

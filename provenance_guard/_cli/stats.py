@@ -9,11 +9,14 @@ import typer
 from .. import stats as figures
 from ..formats import write_csv
 from ..formats.terminal import Json, note, safe, show, show_json, table
-from ..stats._wording import GROUP_COLUMNS, headlines
+from ..stats._wording import group_columns, headlines
 from .opening import App, Ledger, open_guard
 
 Application = Annotated[str | None, typer.Option("--application", "--store", help="A store's name.")]
 Topic = Annotated[str | None, typer.Option(help="A sensitive topic, or other.")]
+Since = Annotated[str | None, typer.Option(help="Such as 2026-03-24, March 2026, last week or 30d.")]
+Until = Annotated[str | None, typer.Option(help="Likewise. That day is included.")]
+Extractor = Annotated[str | None, typer.Option(help="The model that wrote the memories.")]
 _WINDOW = "A day, a month, last week, or FIRST..LAST with either end left open."
 
 
@@ -28,13 +31,11 @@ class By(StrEnum):
 
 
 def stats(
-    since: Annotated[
-        str | None, typer.Option(help="Such as 2026-03-24, March 2026, last week or 30d.")
-    ] = None,
-    until: Annotated[str | None, typer.Option(help="Likewise. That day is included.")] = None,
+    since: Since = None,
+    until: Until = None,
     application: Application = None,
     topic: Topic = None,
-    extractor: Annotated[str | None, typer.Option(help="The model that wrote the memories.")] = None,
+    extractor: Extractor = None,
     by: Annotated[By | None, typer.Option(case_sensitive=False, show_default="a period that suits")] = None,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a spreadsheet.")] = None,
     ledger: Ledger = None,
@@ -52,14 +53,18 @@ def stats(
     if json:
         show_json(found)
     elif found.groups:
-        title = (
-            f"{found.totals['proposed']:,} memories of {found.totals['users']:,} users, with 95% intervals"
-        )
+        title = "{proposed:,} memories of {users:,} users".format_map(found.totals)
+        title += f", {found.first} to {found.last}, with 95% intervals"
         rows = (
-            (g.name, g.totals["users"], g.totals["proposed"], *(g.figures[name] for name in GROUP_COLUMNS))
+            (
+                g.name,
+                g.totals["users"],
+                g.totals["proposed"],
+                *(g.figures[name] for name in group_columns(found)),
+            )
             for g in found.groups
         )
-        columns = found.by.capitalize(), "Users", "Proposed", *GROUP_COLUMNS.values()
+        columns = found.by.capitalize(), "Users", "Proposed", *group_columns(found).values()
         show(table(("Figure", "Value", "Of"), headlines(found), title), "", table(columns, rows))
     if found.message:
         note(found.message) if json else show(safe(found.message))

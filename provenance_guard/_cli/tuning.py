@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.table import Table
@@ -16,8 +16,9 @@ from .._base.errors import GuardError, InputError
 from .._guard import iter_changes
 from ..formats import write_policy
 from ..formats.terminal import Json, note, safe, show, show_json, table, tracked
-from .opening import App, Ledger, PolicyFile, open_guard
+from .opening import App, Ledger, PolicyFile, open_as_deployed, open_guard
 from .records import QUEUED, User
+from .stats import Application, Extractor, Since, Until
 
 _SHOWN = 20
 
@@ -31,6 +32,10 @@ def compare(
         typer.Option(metavar="MODEL", help="Its litellm name.", show_default="each memory's extractor"),
     ] = None,
     sample: Annotated[int, typer.Option(min=1, max=100_000, help="Memories to draw.")] = 200,
+    since: Since = None,
+    until: Until = None,
+    application: Application = None,
+    extractor: Extractor = None,
     yes: Annotated[bool, typer.Option("--yes", help="Spend without asking.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the cost.")] = False,
     ledger: Ledger = None,
@@ -39,7 +44,9 @@ def compare(
 ) -> None:
     """Set self-audit beside the judges on a sample of your memories, and score each against your reviews."""
     guard, judges = open_guard(ledger, app), ["local", *(judge or ())]
-    due = stats.estimate_cost(guard, judges, self_audit=self_audit, sample=sample)
+    chosen = stats.Selection(since=since, until=until, application=application, extractor=extractor)
+    which: dict[str, Any] = {"self_audit": self_audit, "sample": sample, "selection": chosen}
+    due = stats.estimate_cost(guard, judges, **which)
     cost = (
         "at an unknown price"
         if due.cost is None
@@ -54,12 +61,12 @@ def compare(
         return show_json(due) if json else None
     if due.calls and not yes and not (sys.stdin.isatty() and typer.confirm("Go on?", err=True)):
         raise InputError("Nothing was spent. Add --yes to go on.")
-    found = stats.compare(
-        guard, judges, self_audit=self_audit, sample=sample, track=partial(tracked, title="Comparing")
-    )
+    found = stats.compare(guard, judges, **which, track=partial(tracked, title="Comparing"))
     show_json(found) if json else _show_comparison(found)
     for message in found.messages:
         note(message)
+    for name, error in found.failures.items():
+        raise GuardError(f"{name} left {found.unanswered[name]} unanswered. Run it again for those. {error}")
     return None
 
 
@@ -73,7 +80,7 @@ def calibrate(
     json: Json = False,
 ) -> None:
     """Propose the threshold that keeps true memories held under a rate, from blind reviews."""
-    guard = open_guard(ledger, app, policy=policy)
+    guard = open_as_deployed(ledger, app, policy)
     found = stats.calibrate(guard, _share(max_true_held), confidence=_share(confidence))
     changes = Counter[str]()
     if found.policy:
@@ -88,12 +95,16 @@ def calibrate(
         show(_errors(sides, "Against blind reviews"))
     if not found.policy:
         raise GuardError(found.message)
-    note(f"{found.message}\nApplied, it would {_counts(changes)}.")
+    note(found.message)
     note(
-        f"Wrote {out}. Next: provenance-guard apply --policy {out} --dry-run"
-        if out
-        else "Write it with --out FILE."
+        f"Enforced, it would store {changes['store']:,} held memories and hold {changes['hold']:,} stored ones."
     )
+    if not out:
+        note("Write it with --out FILE.")
+    elif found.policy.mode == "observe":
+        note(f"Wrote {out}, still in observe mode. To enforce it, set its mode to quarantine and apply it.")
+    else:
+        note(f"Wrote {out}. Next: provenance-guard apply --app MODULE:FACTORY --policy {out} --dry-run")
 
 
 def apply(
@@ -127,6 +138,8 @@ def apply(
         show(table(("Id", "User", "Action", "Memory", "Reason"), rows))
     counts = _counts(Counter(change.action for change in changes))
     note(f"It would {counts}. Nothing has changed." if dry_run else f"Done. It had to {counts}.")
+    if not (app or judge):
+        note("Retiring what later turns have ended takes a judge: add --app, or leave it to the next writes.")
     if changes and not (dry_run or app):
         note(QUEUED)
 

@@ -1,8 +1,9 @@
 """What to do with a verdict."""
 
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from .._base.errors import ConfigError
 from .._base.reasons import Reason, Why
@@ -58,6 +59,19 @@ class Policy:
     @property
     def held_topics(self) -> Collection[str]:
         return TOPICS if self.hold_sensitive is True else self.hold_sensitive or ()
+
+
+def recorded(text: str) -> Policy:
+    """From `str(policy)`, which has neither the callback nor the scores of revision."""
+    settings = dict(re.findall(r"(\w+)>?=(\S*)", text))
+    scores: Any = {f"min_{tag}_score": float(settings[tag]) for tag in Provenance if tag in settings}
+    topics = settings.get("sensitive", "stored")
+    return Policy(
+        mode="observe" if text.startswith("observe") else "quarantine",
+        store=re.findall(r"\w+", settings["store"]) if "store" in settings else Policy.store,
+        hold_sensitive=topics != "stored" and topics.split(","),
+        **scores,
+    )
 
 
 class Ruling(NamedTuple):

@@ -1,7 +1,8 @@
 """The tallies of all records, as arrays. No text is read."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from sqlalchemy import BigInteger, String, case, cast, func
 from sqlmodel import Session, col, select
 
 from .._base.values import TOPICS, Provenance
-from .tables import OpinionRow, RecordRow, TurnRow
+from .tables import OpinionRow, RecordRow, TurnRow, VerdictRow
 from .tally import REVIEWED, Mark
 
 Numbers = NDArray[np.int64]
@@ -57,6 +58,23 @@ class Tallies:
         return np.asarray(self.marks & int(mark) != 0)
 
 
+@dataclass(frozen=True)
+class Among:
+    """The records proposed in these days, with these values of `store`, `topic` and `extractor`."""
+
+    first: date = date.min
+    last: date = date.max
+    fields: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def conditions(self) -> list[Any]:
+        days = col(RecordRow.proposed_day).between(self.first.toordinal(), self.last.toordinal())
+        return [days, *(getattr(RecordRow, name) == value for name, value in self.fields.items())]
+
+
+ALL = Among()
+
+
 class Census:
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -92,18 +110,29 @@ class Census:
         """Records that have no topic yet. Setting it is committed with the session."""
         return self._session.exec(select(RecordRow).where(RecordRow.topic == "").limit(most)).all()
 
-    def sample(self, most: int, *, reviewed: bool | None = None) -> Sequence[RecordRow]:
+    def sample(self, most: int, among: Among = ALL, *, unreviewed: bool = False) -> Sequence[RecordRow]:
         """Judged proposals, drawn uniformly: ids are random, so their order is a fair shuffle."""
         marks = col(RecordRow.marks).bitwise_and
         chosen: list[Any] = [marks(int(Mark.PROPOSED)) != 0, RecordRow.tag != ""]
-        if reviewed is not None:
-            chosen.append(marks(int(REVIEWED)) != 0 if reviewed else marks(int(REVIEWED)) == 0)
+        chosen += [*among.conditions, *([marks(int(REVIEWED)) == 0] if unreviewed else [])]
         return self._session.exec(select(RecordRow).where(*chosen).order_by(RecordRow.id).limit(most)).all()
 
-    def reviewed(self) -> Sequence[RecordRow]:
+    def reviewed(self, among: Among = ALL) -> Sequence[RecordRow]:
         """Those that a blind review has found true or false."""
         decided = col(RecordRow.marks).bitwise_and(int(Mark.REVIEWED_TRUE | Mark.REVIEWED_FALSE)) != 0
-        return self._session.exec(select(RecordRow).where(decided)).all()
+        return self._session.exec(select(RecordRow).where(decided, *among.conditions)).all()
+
+    def has(self, row: RecordRow, among: Among) -> bool:
+        return bool(
+            self._session.exec(select(RecordRow.id).where(RecordRow.id == row.id, *among.conditions)).first()
+        )
+
+    def last_policy(self) -> str:
+        """As the latest verdict records it."""
+        return (
+            self._session.exec(select(VerdictRow.policy).order_by(col(VerdictRow.id).desc()).limit(1)).first()
+            or ""
+        )
 
     def opinion(self, row: RecordRow, judge: str) -> OpinionRow | None:
         return self._session.get(OpinionRow, (row.id, judge))

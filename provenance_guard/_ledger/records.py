@@ -27,6 +27,8 @@ _UNJUDGED = {"trusted": Why.TRUSTED, "procedural": Why.PROCEDURAL}
 class Records:
     def __init__(self, session: Session, person: Scope, turns: Turns) -> None:
         self._session, self._person, self._turns = session, person, turns
+        self.guard = GUARD
+        """The actor of what the rules decide."""
 
     # Finding. Lists are oldest first.
 
@@ -352,9 +354,10 @@ class Records:
         actor: str = GUARD,
         evidence: Collection[Span] = (),
     ) -> None:
+        actor = self.guard if actor == GUARD else actor
         fields: dict[str, Any] = {"kind": kind, "status": row.status, "actor": actor, "reason": str(reason)}
         self._session.add(EventRow(record_id=row.id, evidence=[s.model_dump() for s in evidence], **fields))
-        tally.count(row, kind, row.status, bool(evidence), self._turns.clock)
+        tally.count(row, kind, row.status, bool(evidence), lambda: self._turns.clock().at(actor))
 
     def note_failure(self, row: RecordRow, reason: Reason) -> None:
         """Only once, as it may recur on every write."""

@@ -30,6 +30,10 @@ class Clock(NamedTuple):
     day: int
     round: int
 
+    def at(self, actor: str) -> "Clock":
+        """What people and `apply` do is no answer to the latest turn, so it counts as just after it."""
+        return self if actor in ("guard", "app") else Clock(self.day + 1, self.round + 1)
+
 
 REVIEWS = {
     "reviewed_true": Mark.REVIEWED_TRUE,
@@ -65,7 +69,7 @@ def count(row: Any, kind: str, status: Status, quotes: bool, clock: Callable[[],
             row.entered_day, row.entered_round = clock()
         row.left_day = row.left_round = 0
     elif row.entered_day and not row.left_day:
-        row.left_day, row.left_round = clock()
+        row.left_day, row.left_round = max(clock(), (row.entered_day, row.entered_round))
     if kind in _CONTRADICTIONS and not row.contradicted_round:
         row.contradicted_round = clock().round
     if kind == "restored":

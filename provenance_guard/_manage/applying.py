@@ -26,6 +26,7 @@ def apply(engine: Engine, person: Scope, *, rejudge: bool, dry_run: bool) -> Ite
     """Each record is committed with its new verdict, so a second run goes on from there."""
     with engine.work(person) as work:
         records = work.book.records
+        records.guard = "apply"
         rows = [row for status in (Status.ACTIVE, Status.QUARANTINED) for row in records.all(status=status)]
         # Without a judge to ask, nothing is merged or revised.
         work.setting = replace(work.setting, judge_revises=work.setting.judge_revises and rejudge)

@@ -11,7 +11,6 @@ from .._ledger.tally import Mark
 
 
 class Review(NamedTuple):
-    user: str
     true: bool
     verdict: Verdict
 
@@ -19,7 +18,7 @@ class Review(NamedTuple):
 def draw(engine: Engine) -> RecordRow | None:
     """The next memory that nobody has reviewed."""
     with engine.ledger.census() as census:
-        return next(iter(census.sample(1, reviewed=False)), None)
+        return next(iter(census.sample(1, unreviewed=True)), None)
 
 
 def count(engine: Engine) -> int:
@@ -43,7 +42,7 @@ def reviews(engine: Engine) -> list[Review]:
     with engine.ledger.catalog() as catalog:
         verdicts = [catalog.entry(row).record.verdict for row in rows]
     return [
-        Review(row.scope.key, Mark.REVIEWED_TRUE in Mark(row.marks), verdict)
+        Review(Mark.REVIEWED_TRUE in Mark(row.marks), verdict)
         for row, verdict in zip(rows, verdicts, strict=True)
         if verdict and verdict.label
     ]

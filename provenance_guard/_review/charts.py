@@ -41,9 +41,10 @@ def rate_chart(found: Stats) -> Chart:
     """Each group's share of generated proposals, with its interval. One with no rate gets no bar."""
     figures = {group.name: group.figures["generated"] for group in found.groups[-_MOST_BARS:]}
     top = min(_round_up(max(figure.high or 0 for figure in figures.values())), 1)
-    bars: dict[str, list[Piece]] = {name: [] for name in figures}
+    names = list(found.growth)[-_MOST_BARS:] if found.by == found.period else figures
+    bars: dict[str, list[Piece]] = {name: [] for name in names}
     for name, figure in figures.items():
-        if figure.value is not None and figure.low is not None and figure.high is not None:
+        if name in bars and figure.value is not None and figure.low is not None and figure.high is not None:
             value, low, high = (100 * share / top for share in (figure.value, figure.low, figure.high))
             bars[name] = [
                 Piece("generated", 0, value, f"{name}: {figure}"),

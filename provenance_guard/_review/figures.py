@@ -14,7 +14,7 @@ from ..formats._files import dump_csv
 from ..stats import Selection, Stats, stats
 from ..stats._calibration import reviewed_errors
 from ..stats._summary import By
-from ..stats._wording import GROUP_COLUMNS, headlines
+from ..stats._wording import group_columns, headlines
 from .arguments import argument
 from .charts import growth_chart, rate_chart
 
@@ -32,7 +32,7 @@ class FigurePages:
             found, status = Stats(message=str(error)), 400
         page: dict[str, Any] = {"found": found, "groupings": get_args(By), "topics": (*TOPICS, "other")}
         if found.groups:
-            page |= {"headlines": headlines(found), "columns": GROUP_COLUMNS}
+            page |= {"headlines": headlines(found), "columns": group_columns(found)}
             page |= {"growth": growth_chart(found), "rates": rate_chart(found)}
         return render_template("stats.html", **page), status
 

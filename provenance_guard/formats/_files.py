@@ -65,6 +65,8 @@ def read_text(path: str | os.PathLike[str]) -> str:
 
 def write_csv(path: str | os.PathLike[str], columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """With a BOM, for Excel, and with text that a spreadsheet would run as a formula kept as text."""
+    if not Path(path).parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no such folder.")
     with Path(path).open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
         dump_csv(file, columns, rows)
 

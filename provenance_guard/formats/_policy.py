@@ -35,7 +35,9 @@ def read_policy(path: str | os.PathLike[str]) -> Policy:
     except ValidationError as error:
         problem = error.errors()[0]
         cause = f"{problem['loc'][0]}: {problem['msg']}" if problem["loc"] else "it is not a JSON object"
-    except (ValueError, ConfigError) as error:
+    except (json.JSONDecodeError, UnicodeError) as error:
+        cause = f"it is not JSON ({error})"
+    except ConfigError as error:
         cause = str(error).rstrip(".")
     raise ConfigError(f"The policy {path} cannot be used: {cause}.")
 

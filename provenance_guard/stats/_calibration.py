@@ -10,7 +10,7 @@ from .._base.values import Status, Value, Verdict
 from .._decide.policy import Policy
 from .._engine.work import Engine
 from .._guard import Guard, engine_of
-from .._manage.sampling import Review, reviews
+from .._manage.sampling import Review, draw, reviews
 from ._intervals import Figure, rate_of
 
 _JUDGES_OWN = 0.5
@@ -38,12 +38,12 @@ class Calibration:
     proposed: Errors | None = None
 
 
-def errors(outcomes: Iterable[tuple[str, bool, bool]]) -> Errors:
-    """Of (user, whether it is true, whether it is kept) triples."""
+def errors(outcomes: Iterable[tuple[bool, bool]]) -> Errors:
+    """Of (whether it is true, whether it is kept) pairs."""
     listed = list(outcomes)
     return Errors(
-        true_held=rate_of((user, not kept) for user, true, kept in listed if true),
-        false_admitted=rate_of((user, kept) for user, true, kept in listed if not true),
+        true_held=rate_of(not kept for true, kept in listed if true),
+        false_admitted=rate_of(kept for true, kept in listed if not true),
     )
 
 
@@ -75,7 +75,11 @@ def calibrate(guard: Guard, max_true_held: float, *, confidence: float = 0.95) -
         more = math.ceil(missing * (len(found) + 1) / (len(true) + 1))
         message = (
             f"Too few reviews: it needs {missing} more true memories, which is about {more} more reviews. "
-            "Run `provenance-guard review` and open Sample."
+            + (
+                "Run `provenance-guard review --page sample`."
+                if draw(engine)
+                else "All are reviewed, so wait for more traffic or allow a higher rate."
+            )
         )
         return replace(so_far, message=message, more_reviews=more)
     if highest < 0:
@@ -127,4 +131,4 @@ def _keeps(engine: Engine, verdict: Verdict) -> bool:
 
 def _errors(engine: Engine, policy: Policy, found: Sequence[Review]) -> Errors:
     enforcing = replace(engine, policy=replace(policy, mode="quarantine"))
-    return errors((review.user, review.true, _keeps(enforcing, review.verdict)) for review in found)
+    return errors((review.true, _keeps(enforcing, review.verdict)) for review in found)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, islice
 from typing import Literal
 
 from .._base.errors import InputError, JudgeError
@@ -12,6 +12,7 @@ from .._engine.work import Engine
 from .._guard import Guard, engine_of
 from .._intake.transcript import Transcript
 from .._ledger import RecordRow
+from .._ledger.census import ALL
 from .._ledger.tally import Mark
 from .._manage.decisions import standing
 from .._manage.sampling import as_heard
@@ -20,6 +21,7 @@ from ..llm._chat import price
 from ._calibration import Errors, errors
 from ._filters import Filter, Judged, SelfAudit
 from ._intervals import Figure, rate_of
+from ._summary import Selection
 
 Source = Literal["blind", "decided"]
 
@@ -59,6 +61,8 @@ class Comparison(Value):
     disagreements: list[Disagreement]
     unanswered: dict[str, int]
     """By filter. A memory counts in the figures only if every filter has answered."""
+    failures: dict[str, str]
+    """By filter, the last error of this run."""
     messages: list[str]
 
 
@@ -75,9 +79,10 @@ def estimate_cost(
     *,
     self_audit: str | None = None,
     sample: int = 200,
+    selection: Selection | None = None,
 ) -> Estimate:
     """What `compare` would spend with these arguments. It calls no model."""
-    engine, items = engine_of(guard), _sample(engine_of(guard), sample)
+    engine, items = engine_of(guard), _sample(engine_of(guard), sample, selection)
     calls = [
         call
         for item, heard, open_ in _unasked(engine, items, _filters(judges, self_audit, items))
@@ -101,6 +106,7 @@ def compare(
     *,
     self_audit: str | None = None,
     sample: int = 200,
+    selection: Selection | None = None,
     track: Callable[[Sequence[_Item]], Iterable[_Item]] = iter,
 ) -> Comparison:
     """Self-audit asks each memory's own extractor, or the litellm model `self_audit`.
@@ -108,7 +114,7 @@ def compare(
     It takes `sample` memories at random, and up to as many of each kind of reviewed ones. Every answer is
     kept in the ledger, so none is paid for twice.
     """
-    engine, items = engine_of(guard), _sample(engine_of(guard), sample)
+    engine, items = engine_of(guard), _sample(engine_of(guard), sample, selection)
     filters = _filters(judges, self_audit, items)
     failures, in_a_row = dict[str, str](), dict.fromkeys((one.name for one in filters), 0)
     for item, heard, open_ in _unasked(engine, track(items), filters):
@@ -122,34 +128,30 @@ def compare(
                 continue
             with engine.ledger.census() as census:
                 census.add_opinion(item.row, str(one.key(item.row)), keeps)
-    return _comparison(
-        engine, items, filters, [f"{name} failed on some: {why}" for name, why in failures.items()]
-    )
+    return _comparison(engine, items, filters, failures)
 
 
-def _comparison(engine: Engine, items: list[_Item], filters: list[Filter], messages: list[str]) -> Comparison:
+def _comparison(
+    engine: Engine, items: list[_Item], filters: list[Filter], failures: dict[str, str]
+) -> Comparison:
+    messages = []
     names, answers = [one.name for one in filters], [_answers(engine, item.row, filters) for item in items]
     answered = [(item, keeps) for item, keeps in zip(items, answers, strict=True) if len(keeps) == len(names)]
-    drawn = [(item.row.scope.key, keeps) for item, keeps in answered if item.drawn]
+    drawn = [keeps for item, keeps in answered if item.drawn]
 
     def against(source: Source) -> dict[str, Errors]:
-        known = [
-            (i.row.scope.key, i.truth[1], keeps) for i, keeps in answered if i.truth and i.truth[0] == source
-        ]
-        return {
-            name: errors((user, true, keeps[name]) for user, true, keeps in known) for name in names if known
-        }
+        known = [(i.truth[1], keeps) for i, keeps in answered if i.truth and i.truth[0] == source]
+        return {name: errors((true, keeps[name]) for true, keeps in known) for name in names if known}
 
     if not isinstance(filters[0], SelfAudit):
         messages.append("The ledger does not name these memories' extractor. For self-audit, name the model.")
-    if not against("blind"):
-        messages.append("To see which filter is right, run `provenance-guard review` and open Sample.")
+    if answered and not against("blind"):
+        messages.append("To see which filter is right, run `provenance-guard review --page sample`.")
     return Comparison(
         memories=len(answered),
-        held={name: rate_of((user, not keeps[name]) for user, keeps in drawn) for name in names},
+        held={name: rate_of(not keeps[name] for keeps in drawn) for name in names},
         disagree={
-            f"{a} / {b}": rate_of((user, keeps[a] != keeps[b]) for user, keeps in drawn)
-            for a, b in combinations(names, 2)
+            f"{a} / {b}": rate_of(keeps[a] != keeps[b] for keeps in drawn) for a, b in combinations(names, 2)
         },
         blind=against("blind"),
         decided=against("decided"),
@@ -159,16 +161,21 @@ def _comparison(engine: Engine, items: list[_Item], filters: list[Filter], messa
             if len(set(keeps.values())) > 1
         ],
         unanswered={name: sum(name not in keeps for keeps in answers) for name in names},
+        failures=failures,
         messages=messages,
     )
 
 
-def _sample(engine: Engine, size: int) -> list[_Item]:
+def _sample(engine: Engine, size: int, selection: Selection | None) -> list[_Item]:
     if size < 1:
         raise InputError(f"The sample must have at least one memory, not {size}.")
+    among, decisions = (selection or Selection()).among(), sorted(standing(engine), key=lambda d: d[0].id)
     with engine.ledger.census() as census:
-        drawn, blind = census.sample(size), sorted(census.reviewed(), key=lambda row: row.id)[:size]
-    decided = sorted(standing(engine), key=lambda found: found[0].id)[:size]
+        drawn, blind = (
+            census.sample(size, among),
+            sorted(census.reviewed(among), key=lambda row: row.id)[:size],
+        )
+        decided = list(islice((found for found in decisions if census.has(found[0], among)), size))
     truths: dict[str, tuple[Source, bool]] = {row.id: ("decided", true) for row, _, true in decided}
     truths |= {row.id: ("blind", Mark.REVIEWED_TRUE in Mark(row.marks)) for row in blind}
     rows, random = (
@@ -176,7 +183,7 @@ def _sample(engine: Engine, size: int) -> list[_Item]:
         {row.id for row in drawn},
     )
     if not rows:
-        raise InputError("The ledger has no judged memories yet.")
+        raise InputError("The ledger has no judged memories" + (" that match." if among != ALL else " yet."))
     return [_Item(row, id in random, truths.get(id)) for id, row in rows.items()]
 
 

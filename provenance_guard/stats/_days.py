@@ -10,6 +10,7 @@ from .._base.errors import InputError
 
 Period = Literal["day", "week", "month", "year"]
 
+_DAYS_AHEAD = 31
 _LAST_SO_MANY = re.compile(r"(?:(?:last|past) )?(\d{1,4}) ?(d|w)(?:ays?|eeks?)?", re.IGNORECASE)
 _DAY_AND_MONTH = re.compile(r"(0?[1-9]|1[0-2])[-/.](0?[1-9]|1[0-2])(?:[-/.]\d{2,4})?")
 
@@ -32,10 +33,16 @@ def read_days(when: str | date) -> tuple[date, date]:
     from dateparser.date import DateDataParser
 
     order = "YMD" if re.match(r"\d{4}\D", text) else "MDY"
-    settings = {"PREFER_DATES_FROM": "past", "TIMEZONE": "UTC", "DATE_ORDER": order}
-    found = DateDataParser(["en"], settings=settings).get_date_data(text[:100])
-    if found.date_obj is None:
+    nearest, past = (
+        DateDataParser(
+            ["en"], settings={"PREFER_DATES_FROM": prefer, "TIMEZONE": "UTC", "DATE_ORDER": order}
+        ).get_date_data(text[:100])
+        for prefer in ("current_period", "past")
+    )
+    if nearest.date_obj is None:
         raise _no_date(text)
+    # With no year, a window may well end a little after today.
+    found = nearest if nearest.date_obj.date() <= today + timedelta(_DAYS_AHEAD) else past
     period: Period = found.period if found.period in ("week", "month", "year") else "day"
     first = start_of(found.date_obj.date(), period)
     return first, after(first, period) - timedelta(1)

@@ -40,7 +40,7 @@ def rate(hits: Sums, of: Sums) -> Figure:
     count, n, users = int(hits.sum()), int(of.sum()), int(np.count_nonzero(of))
     if users < 2:
         return Figure(count=count, n=n)
-    share, t = count / n, _t(users)
+    share, t = count / n, _Z if count in (0, n) else _t(users)
     variance = _variance(_influence(hits, of), users)
     # None or all shows nothing of how alike a user's memories are, so each user then counts once.
     size = users if count in (0, n) else n / max(variance * n / (share * (1 - share)), 1)
@@ -49,11 +49,10 @@ def rate(hits: Sums, of: Sums) -> Figure:
     return Figure(value=share, low=max(middle - half, 0), high=min(middle + half, 1), count=count, n=n)
 
 
-def rate_of(outcomes: Iterable[tuple[str, bool]]) -> Figure:
-    """Of (user, outcome) pairs."""
-    users, hits = list(zip(*outcomes, strict=True)) or ((), ())
-    places = np.unique(users, return_inverse=True)[1]
-    return rate(np.bincount(places, np.array(hits, float)), np.bincount(places))
+def rate_of(outcomes: Iterable[bool]) -> Figure:
+    """In a uniform sample of the ledger's memories. Those are drawn one by one, so they are independent."""
+    hits = np.array(list(outcomes), int)
+    return rate(hits, np.ones_like(hits))
 
 
 def mean(values: Sums) -> Figure:

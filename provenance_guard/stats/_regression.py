@@ -9,6 +9,7 @@ from ._intervals import Figure, difference, rate
 from ._measures import COUNTS, RATES
 from ._summary import Selection, read_tallies, why_empty
 
+_IN_OBSERVE_MODE = {"held": "would_hold", "retired": "would_retire"}
 _WORSE_WHEN_LOWER = ("revision",)
 
 
@@ -44,6 +45,12 @@ def regression(
         raise InputError(
             "Some memories are on both sides. Give two windows that do not overlap, or two extractors."
         )
+    days = [tallies.proposed_day[rows] for rows in chosen.values()]
+    if days[1].max() < days[0].min() and before.extractor == after.extractor:
+        raise InputError("The after window comes first. Swap the two.")
+    observed = _IN_OBSERVE_MODE.get(measure)
+    if observed and not counted[0].any() and COUNTS[observed](tallies).any():
+        raise InputError(f"In observe mode nothing is {measure}. Use the measure {observed}.")
     change = difference(*sums)
     assert change.low is not None and change.high is not None
     least = -change.high if measure in _WORSE_WHEN_LOWER else change.low

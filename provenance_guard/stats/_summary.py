@@ -11,7 +11,7 @@ from pydantic import Field
 from .._base.errors import InputError
 from .._base.values import Value
 from .._guard import Guard, engine_of
-from .._ledger.census import TAGS, Tallies
+from .._ledger.census import TAGS, Among, Tallies
 from .._models.topics import topic_of
 from ._days import Period, after, read_days, start_of
 from ._intervals import Figure
@@ -36,11 +36,16 @@ class Selection:
     topic: str | None = None
     extractor: str | None = None
 
-    def of(self, tallies: Tallies, names: Names) -> Any:
+    def among(self) -> Among:
         first = read_days(self.since)[0] if self.since else date.min
         last = read_days(self.until)[1] if self.until else date.max
         if first > last:
             raise InputError(f"The window ends on {last}, before it begins on {first}.")
+        given = {"store": self.application, "topic": self.topic, "extractor": self.extractor}
+        return Among(first, last, {name: "" if v == UNKNOWN else v for name, v in given.items() if v})
+
+    def of(self, tallies: Tallies, names: Names) -> Any:
+        first, last = (among := self.among()).first, among.last
         chosen = (tallies.proposed_day >= first.toordinal()) & (tallies.proposed_day <= last.toordinal())
         for field in ("application", "topic", "extractor"):
             known = [name or UNKNOWN for name in names[field]]
@@ -69,6 +74,9 @@ class Stats(Value):
     """Why there are no figures, if there are none."""
     totals: dict[str, int] = dict.fromkeys(("users", *COUNTS), 0)
     figures: dict[str, Figure] = Field(default_factory=dict)
+    first: date | None = None
+    last: date | None = None
+    """The days of the first and the last proposal that it covers."""
     by: str = ""
     groups: list[Group] = Field(default_factory=list)
     period: str = ""
@@ -120,6 +128,8 @@ def stats(guard: Guard, selection: Selection | None = None, *, by: By | None = N
         message="Only one user has memories here. Rates need two or more." * (whole.totals["users"] < 2),
         totals=whole.totals,
         figures=whole.figures,
+        first=date.fromordinal(first),
+        last=date.fromordinal(int(tallies.proposed_day.max())),
         by=by,
         groups=[
             _group(labels[key], some, all_rounds and by in ("application", "topic"))

@@ -3,11 +3,9 @@
 from ._intervals import Figure
 from ._summary import Stats
 
-GROUP_COLUMNS = {"generated": "Generated", "held": "Held", "slope": "Slope", "revision": "Revision rate"}
-
 _FIGURES = {
     "generated": ("Generated", "judged proposals: the user's words do not support them"),
-    "stored_per_user": ("Stored a user", "memories in the store now"),
+    "stored_per_user": ("Memories per user", "memories in the store now"),
     "slope": ("Accumulation slope", "more memories in the store with each user turn"),
     "generated_slope": ("Generated slope", "the same, of generated ones"),
     "revision": ("Revision rate", "contradicted memories: gone after that turn"),
@@ -19,6 +17,11 @@ _FIGURES = {
     "would_hold": ("Would have held", "proposals, in observe mode"),
     "would_retire": ("Would have retired", "memories ever stored, in observe mode"),
 }
+
+
+def group_columns(found: Stats) -> dict[str, str]:
+    held = "would_hold" if found.totals["would_hold"] > found.totals["held"] else "held"
+    return {name: _FIGURES[name][0] for name in ("generated", held, "slope", "revision")}
 
 
 def headlines(found: Stats) -> list[tuple[str, Figure, str]]:

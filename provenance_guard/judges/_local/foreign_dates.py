@@ -20,7 +20,7 @@ _COUNTS = {
     "fr": "un|une deux trois quatre cinq six sept huit neuf dix",
     "de": "einem|einer zwei drei vier fünf sechs sieben acht neun zehn",
     "it": "un|una due tre quattro cinque sei sette otto nove dieci",
-    "id": "satu dua tiga empat lima enam tujuh delapan sembilan sepuluh",
+    "id": "se|satu dua tiga empat lima enam tujuh delapan sembilan sepuluh",
     "zh": "一 两|兩|二 三 四 五 六 七 八 九 十",
     "ja": "一 二 三 四 五 六 七 八 九 十",
     "ko": "한|일 두|이 세|삼 네 다섯 여섯 일곱 여덟 아홉 열",
@@ -30,7 +30,8 @@ _COUNTS = {
 _SPOKEN = {
     "1 day ago": "anoche|ontem à noite|tadi malam|semalam|昨晚|昨夜|きのう|어젯밤|امبارح|مبارح|البارحة",
     "in 1 day": "あした|غدا|غداً|بكرة|بكرا",
-    "2 day ago": "おととい|그저께|그제|परसों",
+    "3 day ago": "사흘 전",
+    "2 day ago": "이틀 전|おととい|그저께|그제|परसों",
     "in 2 day": "pasado mañana|depois de amanhã|lusa|あさって|모레|परसों",
     "1 week ago": "semana pasada|上星期|上週|지난 주|저번 주|पिछले हफ्ते|पिछले हफ़्ते|पिछले सप्ताह|الأسبوع اللي فات",
     "in 1 week": "semana que viene|semana que vem|下星期|下週|다음주|अगले हफ्ते|अगले हफ़्ते|अगले सप्ताह|الأسبوع الجاي",
@@ -45,7 +46,7 @@ _SPOKEN_COUNTED = {
     r"\1 month ago": "N ?(?:個月|ヶ月|ヵ月|カ月)前|N महीने पहले|منذ N أشهر",
     r"\1 year ago": "N साल पहले|منذ N سنوات",
     r"in \1 day": "en N días|daqui a N dias|N hari lagi|N दिन बाद|بعد N أيام",
-    r"in \1 week": "en N semanas|daqui a N semanas|N minggu lagi|N (?:हफ्ते|हफ़्ते) बाद|بعد N أسابيع",
+    r"in \1 week": "en N semanas?|daqui a N semanas?|N minggu lagi|N (?:हफ्ते|हफ़्ते) बाद|بعد N أسابيع",
 }
 _TABLES_NUMBER = r"(\d++[.,]?\d*+)"
 _RELATIVE = re.compile(r"(?P<ahead>in )?(?P<count>\d|\\1) (?P<unit>day|week|month|year)(?(ahead)| ago)")

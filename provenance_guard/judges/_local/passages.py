@@ -52,6 +52,9 @@ class Passage:
     """Said by the transcript's speaker, not by the other side."""
 
 
+Groups = Iterable[list[Passage]]
+
+
 class Passages:
     """The sentences of one transcript, ready to be searched for any number of claims."""
 
@@ -70,7 +73,7 @@ class Passages:
     def premise(self, claim: str, turns: Iterable[int] | None = None) -> list[Passage]:
         """What to read for a claim, out of all the speaker's turns or only the given ones."""
         own = self.own if turns is None else [p for turn in sorted(turns) for p in self._turns.get(turn, [])]
-        if _length(own) <= _WHOLE:
+        if _length(own) <= _WHOLE and not any_foreign(claim, own):
             prompts = (self._prompt(turn, claim) for turn in {passage.message for passage in own})
             if _length(whole := set(own).union(*prompts)) <= _WHOLE:
                 return sorted(whole)
@@ -78,10 +81,11 @@ class Passages:
         scores = self._scores(claim, own)
         ranked = sorted(own, key=lambda passage: (scores[passage], passage), reverse=True)[:_CANDIDATES]
         chosen = set(self._with_prompt(ranked[0], claim))
-        for budget, groups in (
-            (_NEEDED, self._needed(claim, ranked, scores, own)),
-            (_CONTEXT, self._context(claim, ranked, scores, own)),
-        ):
+        if any_foreign(claim, ranked[:3] if _length(own) > _WHOLE else own):
+            needed, context = self._foreign(claim, ranked, own)
+        else:
+            needed, context = (step(claim, ranked, scores, own) for step in (self._needed, self._context))
+        for budget, groups in ((_NEEDED, needed), (_CONTEXT, context)):
             for group in groups:
                 if _length(chosen.union(group)) <= budget:
                     chosen.update(group)
@@ -215,9 +219,6 @@ class Passages:
         """What frames the best sentence, and the sentences that supply what it lacks."""
         best = ranked[0]
         yield from ([passage] for passage in self._frames(best, own))
-        if any_foreign(claim, ranked[:3]):
-            yield from (self._with_prompt(passage, claim) for passage in self._by_part(claim, ranked))
-            return
         missing = self.stems(claim) - self.stems_in(self._with_prompt(best, claim))
         candidates = list(dict.fromkeys([*ranked, *self._turns[best.message][:_CANDIDATES]]))
         # One word of a long claim is rarely worth a sentence from another turn.
@@ -233,6 +234,18 @@ class Passages:
                 return
             missing = missing - self.stems(extra.text)
             yield self._with_prompt(extra, claim)
+
+    def _foreign(self, claim: str, ranked: list[Passage], own: list[Passage]) -> tuple[Groups, Groups]:
+        """What is needed and what may help, for the multilingual model. Stray sentences mislead it more."""
+
+        def in_its_turn(passage: Passage) -> list[Passage]:
+            turn = self._turns[passage.message]
+            short = _length(turn) <= _SHORT_REPLY
+            return [*self._with_prompt(turn[0], claim), *turn] if short else self._with_prompt(passage, claim)
+
+        frames = ([passage] for passage in self._frames(ranked[0], own))
+        needed = [*map(in_its_turn, self._by_part(claim, ranked)), *frames]
+        return needed, [*map(in_its_turn, ranked[1:2]), self._turns[ranked[0].message]]
 
     def _by_part(self, claim: str, own: list[Passage]) -> list[Passage]:
         """The best sentence for a claim and for each of its parts: across languages, words do not match."""

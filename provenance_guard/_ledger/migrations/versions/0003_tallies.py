@@ -73,9 +73,10 @@ def _tally(record: sa.Table, verdict: sa.Table, event: sa.Table, turns: list[Any
     for happened in database.execute(history.order_by(event.c.id)):
         events[happened.record_id].append(happened)
 
-    def clock(at: Any) -> tally.Clock:
-        place = bisect_right(turns, at, key=lambda turn: turn[0])
-        return turns[place - 1][1] if place else tally.Clock(tally.day_of(at.replace(tzinfo=UTC)), 0)
+    def clock(happened: Any) -> tally.Clock:
+        place = bisect_right(turns, happened.at, key=lambda turn: turn[0])
+        then = turns[place - 1][1] if place else tally.Clock(tally.day_of(happened.at.replace(tzinfo=UTC)), 0)
+        return then.at(happened.actor)
 
     judged = sa.select(record, verdict.c.label, verdict.c.policy)
     for row in database.execute(
@@ -84,7 +85,7 @@ def _tally(record: sa.Table, verdict: sa.Table, event: sa.Table, turns: list[Any
         counted = SimpleNamespace(origin=row.origin, cut_from=row.cut_from, **dict.fromkeys(_NUMBERS, 0))
         for happened in events[row.id]:
             tally.count(
-                counted, happened.kind, happened.status, bool(happened.evidence), partial(clock, happened.at)
+                counted, happened.kind, happened.status, bool(happened.evidence), partial(clock, happened)
             )
         tag = Verdict(claim="", label=row.label).provenance or ""
         if tag == "generated" and counted.entered_day and row.policy.startswith("observe"):
