@@ -96,9 +96,7 @@ def calibrate(
     if not found.policy:
         raise GuardError(found.message)
     note(found.message)
-    note(
-        f"Enforced, it would store {changes['store']:,} held memories and hold {changes['hold']:,} stored ones."
-    )
+    note(f"Enforced, it would store {changes['store']:,} held and hold {changes['hold']:,} stored ones.")
     if not out:
         note("Write it with --out FILE.")
     elif found.policy.mode == "observe":
