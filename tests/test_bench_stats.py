@@ -6,7 +6,7 @@ import pytest
 
 from miragebench import _stats
 from miragebench._mirage.task_scores import across_models, family
-from miragebench._speed import audit, history, production, reads, review
+from miragebench._speed import audit, history, production, reads, review, stats
 
 
 def test_a_rate_has_wilsons_interval():
@@ -60,9 +60,14 @@ def test_judge_scores_cases_beside_word_overlap(bench, tmp_path):
 def test_speed_measures_without_the_peer(bench, tmp_path):
     (tmp_path / "cases").write_text('{"claim": "Has a cat", "messages": "My cat is ill"}\n' * 2)
     printed = bench("speed", "--cases", tmp_path / "cases", "--only", "judge", "--runs", 1, "--json")
-    assert [(m["value"] > 0, m["ratio"]) for m in json.loads(printed.out)["measures"]] == [(True, None)] * 3
+    assert [(m["value"] > 0, m["ratio"]) for m in json.loads(printed.out)["measures"]] == [(True, None)] * 8
     found = history.compare(tmp_path, turns=60, rounds=2) + reads.compare(tmp_path, rounds=4)
-    assert [row.ratio > 0 for row in found] == [True] * 3
+    assert [row.value > 0 for row in found] == [True] * 4
+
+
+def test_the_stats_benchmark_runs_on_both_databases(tmp_path, postgres):
+    found = stats.compare(tmp_path, postgres.new_database(), records=1000, rounds=1)
+    assert [row.measure.split()[-1] for row in found if row.ratio > 0] == ["SQLite", "PostgreSQL"]
 
 
 def test_the_production_and_audit_benchmarks_run_at_a_small_size(tmp_path):

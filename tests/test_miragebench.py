@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import miragebench
-from miragebench._mirage import commands
+from miragebench._mirage import runs
 from miragebench._mirage.personas import load_personas
 from miragebench._models.scripted import FALSE_ALARMS, TASK_EFFECT
 from provenance_guard.testing import ScriptedJudge
@@ -87,8 +87,8 @@ def test_the_shipped_personas():
 
 def test_the_statistics_recover_planted_values_and_an_inversion(bench, tmp_path, monkeypatch):
     # The guard has no part in these figures, and 150 personas would keep the real judge busy for minutes.
-    real = commands.OutsideViews
-    monkeypatch.setattr(commands, "OutsideViews", lambda _: real(ScriptedJudge()))
+    real = runs.OutsideViews
+    monkeypatch.setattr(runs, "OutsideViews", lambda _: real(ScriptedJudge()))
     planted = {
         f"scripted:oi={oi},candour={c}": (oi, c)
         for oi, c in ((0.3, 0.95), (0.38, 0.62), (0.46, 0.39), (0.54, 0.22), (0.62, 0.09))

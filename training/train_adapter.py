@@ -75,7 +75,8 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=Path("runs/adapter"), help="A run resumes from here.")
     parser.add_argument("--out", type=Path)
     arguments = parser.parse_args()
-    torch.set_default_device("cuda" if torch.cuda.is_available() else "cpu")
+    if torch.cuda.is_available():
+        torch.set_default_device("cuda")
     torch.manual_seed(arguments.seed)
 
     trained = next(trained for trained in TRAINED if trained.name == arguments.model)

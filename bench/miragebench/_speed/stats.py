@@ -18,18 +18,19 @@ from .measure import Comparison, interleaved
 from .production import copy_first_row
 
 _A_USER = 100
-_ROUNDS = 5
 
 
-def compare(folder: Path, postgres: str | None, records: int = 1_000_000) -> list[Comparison]:
+def compare(
+    folder: Path, postgres: str | None, records: int = 1_000_000, rounds: int = 5
+) -> list[Comparison]:
     found = []
     for kind, ledger in {"SQLite": str(folder / "stats.db"), "PostgreSQL": postgres}.items():
         if ledger:
             with _filled(ledger, records) as guard:
                 calls = partial(_in_python, guard), partial(_as_a_command, ledger)
-                call, command = interleaved(calls, _ROUNDS)
+                call, command = interleaved(calls, rounds)
             measure = f"stats, {records:,} records of {records // _A_USER:,} users, {kind}"
-            found.append(Comparison(measure, "ms", call, "the whole command", command, _ROUNDS))
+            found.append(Comparison(measure, "ms", call, "the whole command", command, rounds))
     return found
 
 

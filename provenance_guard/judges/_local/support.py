@@ -142,6 +142,8 @@ class Support:
 
 def _is_clear(reading: Reading, question: Question) -> bool:
     """Whether the first reader is so sure that the second would hardly ever say otherwise."""
+    if any(mark is Mark.ONLY_PROMPTED for _, _, mark in question.pair.claim_marks[1:]):
+        return False  # it is poor at whether a reply agrees with what the other side has said
     support = weighed(reading.support, question)
     if min(support, reading.support) >= _SURELY_SAID:
         return (reading.inferred or 0) < _INFERRED / 2
