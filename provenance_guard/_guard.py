@@ -3,7 +3,7 @@
 import asyncio
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from enum import StrEnum
@@ -272,7 +272,13 @@ def iter_records(
 
 
 def iter_changes(
-    guard: Guard, who: str | Scope | None, policy: Policy, *, rejudge: bool, dry_run: bool
+    guard: Guard,
+    who: str | Scope | None,
+    policy: Policy,
+    *,
+    rejudge: bool,
+    dry_run: bool,
+    track: Callable[[list[Scope]], Iterable[Scope]] = iter,
 ) -> Iterator[Change]:
     """`Guard.apply`, a record at a time. Without `rejudge`, it goes by the verdicts that there are."""
     if policy.mode == "observe":
@@ -282,7 +288,7 @@ def iter_changes(
     engine = replace(engine_of(guard), policy=policy)
     with engine.ledger.catalog() as catalog:
         people = _only(who, catalog.with_records())
-    for person in people:
+    for person in track(people):
         yield from applying.apply(engine, person, rejudge=rejudge, dry_run=dry_run)
 
 

@@ -130,6 +130,12 @@ def test_a_new_judge_is_applied_in_steps_and_overrides_nobody(ledger):
     assert guard_with(Stricter(lasts=0)).apply() == []
 
 
+def test_a_policy_file_does_not_undo_the_apps_callback(tmp_path):
+    app = Traffic(Guard(LiteralJudge(), tmp_path / "ledger.db", Policy(on_verdict=lambda _: False)))
+    app.say("ana", 0, "Secret", "Secret")
+    assert Guard(LiteralJudge(), tmp_path / "ledger.db").apply() == app.guard.apply() == []
+
+
 def test_what_observe_mode_noted_is_what_apply_does(ledger):
     app = Traffic(Guard(LiteralJudge(), ledger, Policy(mode="observe")))
     app.say("ana", 0, "Oslo", "Oslo", "Pilot")

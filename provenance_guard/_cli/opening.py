@@ -55,13 +55,15 @@ def open_guard(
     return Guard(judge, ledger, policy)
 
 
-def open_as_deployed(ledger: str | None, app: str | None, policy: Path | None) -> Guard:
+def open_as_deployed(
+    ledger: str | None, app: str | None, policy: Path | None, judge: str = "local", *, or_queue: bool = True
+) -> Guard:
     """With neither an app nor a policy file, under the policy that the latest verdict records."""
-    guard = open_guard(ledger, app, policy=policy)
+    guard = open_guard(ledger, app, judge, policy, or_queue=or_queue)
     if policy or engine_of(guard).backends:
         return guard
     with guard, engine_of(guard).ledger.census() as census:
-        return Guard(ledger=ledger, policy=recorded(census.last_policy()))
+        return Guard(judge, ledger, recorded(census.last_policy()))
 
 
 def load_app(app: str, policy: Path | None = None) -> Any:

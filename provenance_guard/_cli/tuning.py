@@ -21,6 +21,7 @@ from .records import QUEUED, User
 from .stats import Application, Extractor, Since, Until
 
 _SHOWN = 20
+_USERS = partial(tracked, title="Users")
 
 
 def compare(
@@ -85,7 +86,9 @@ def calibrate(
     changes = Counter[str]()
     if found.policy:
         enforced = replace(found.policy, mode="quarantine")
-        changes.update(c.action for c in iter_changes(guard, None, enforced, rejudge=False, dry_run=True))
+        changes.update(
+            c.action for c in iter_changes(guard, None, enforced, rejudge=False, dry_run=True, track=_USERS)
+        )
         if out:
             write_policy(out, found.policy)
     if json:
@@ -124,8 +127,10 @@ def apply(
         )
     if app and judge:
         raise InputError("With --app, your guard's own judge is used. Leave out --judge.")
-    guard, changes = open_guard(ledger, app, judge or "local", policy, or_queue=False), []
-    for change in iter_changes(guard, user, guard.policy, rejudge=bool(app or judge), dry_run=dry_run):
+    guard, changes = open_as_deployed(ledger, app, policy, judge or "local", or_queue=False), []
+    for change in iter_changes(
+        guard, user, guard.policy, rejudge=bool(app or judge), dry_run=dry_run, track=_USERS
+    ):
         changes.append(change)
         if json:
             show_json(change)

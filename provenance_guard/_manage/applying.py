@@ -66,7 +66,9 @@ def _plan(work: Work, row: RecordRow, before: Verdict, fresh: Verdict | None, re
     book, policy = work.book, work.setting.policy
     verdict = fresh if fresh and fresh.label else before.model_copy(update={"policy": str(policy)})
     if row.status == Status.QUARANTINED:
-        if book.records.events(row, "reviewed_false") or _is_outbid(work, row):
+        # A policy file has no callback, and only the app can tell whether its own would still object.
+        maybe_vetoed = before.policy.endswith("callback") and work.backend is None
+        if maybe_vetoed or book.records.events(row, "reviewed_false") or _is_outbid(work, row):
             return ()
         return tuple(
             step for step in plan(case_of(work, row, verdict), work.setting) if not isinstance(step, Hold)

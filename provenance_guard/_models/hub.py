@@ -5,7 +5,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, wraps
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
@@ -36,12 +36,16 @@ class Source:
 
 def once(load: Callable[_Given, _Loaded]) -> Callable[_Given, _Loaded]:
     """Like `functools.cache`, but a second thread waits for the first instead of loading a copy."""
-    lock, remembered = threading.Lock(), cache(load)
+    lock, loaded = threading.Lock(), dict[object, _Loaded]()
 
     @wraps(load)
     def locked(*arguments: Any, **options: Any) -> _Loaded:
-        with lock:
-            return remembered(*arguments, **options)
+        # What is loaded must not wait for another model's download.
+        if arguments not in loaded:
+            with lock:
+                if arguments not in loaded:
+                    loaded[arguments] = load(*arguments, **options)
+        return loaded[arguments]
 
     return locked
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache, cached
 
+from .._text.sentences import sentences
 from .._text.words import WORD
 from . import screens
 
@@ -51,10 +52,11 @@ def features(text: str) -> screens.Features:
 
 def is_readable(text: str) -> bool:
     """Whether it may well be in one of the languages `READ`."""
-    if not is_foreign(text):
+    foreign = " ".join(filter(is_foreign, (text[start:end] for start, end in sentences(text))))
+    if not (foreign or is_foreign(text)):
         return True
-    ranked = _identifier().rank(text[:_ENOUGH])
-    best = max(chance for language, chance in ranked if language in (*READ[1:], *_DIALECTS))
+    ranked = _identifier().rank((foreign or text)[:_ENOUGH])
+    best = max(chance for language, chance in ranked if language in (*READ, *_DIALECTS))
     return bool(best >= ranked[0][1] / 4)
 
 
