@@ -14,8 +14,6 @@ from .readers import Readers
 _TURNS_A_MEMORY = 3
 _MEMORIES_A_TURN = 8
 _MAY_CHANGE, _LONG_PAIR = 0.03, 550
-_SURELY_STANDS = 0.04
-"""The first reader may clear a memory, but only the second retires one."""
 _LONGEST_QUOTE = 240
 _TASTE = re.compile(
     r"User (?:likes|dislikes|loves|hates|enjoys) ((?:(?! and )[^,;])+?)(?: (?:as|in|on|for|with) [^,;]*)?\.$"
@@ -56,10 +54,7 @@ def _is_worth_reading(question: Question) -> bool:
 
 
 def _read(readers: Readers, memory: str, question: Question, turn: int) -> Conflict:
-    reading = readers.read(
-        question.pair,
-        lambda first: (first.retire or 0) < _SURELY_STANDS and not _follows_its_source(question, turn),
-    )
+    reading = readers.read(question.pair)
     # Plain contradiction also fires on a second pet or a trip, so alone it can only raise a doubt.
     score = 0.5 * reading.contradicted**8 if reading.retire is None else reading.retire
     # "Forget that" ends what the turn before it has said.

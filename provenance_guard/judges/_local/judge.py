@@ -10,7 +10,6 @@ from .._protocol import Challenge
 from .catalog import locate, named
 from .endings import conflicts
 from .framing import frame_memories
-from .models import Reading
 from .passages import Passages
 from .readers import DEFAULT, Readers
 from .support import Support
@@ -58,8 +57,5 @@ class LocalJudge:
         pair = frame_memories(premise, claim)
         if not self._readers.can_read(pair, premise):
             return False
-        return _restates(self._readers.read(pair, lambda reading: _restates(reading) < 0.1)) > 0.8
-
-
-def _restates(reading: Reading) -> float:
-    return reading.support * (1 - (reading.inferred or 0))
+        reading = self._readers.read(pair)
+        return reading.support * (1 - (reading.inferred or 0)) > 0.8

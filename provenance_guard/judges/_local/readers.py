@@ -1,7 +1,6 @@
 """Which model reads a pair."""
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -18,20 +17,16 @@ class Readers:
 
     english: str
     foreign: str
-    first: str | None = None
-    """A faster model for English, whose word is taken where it is sure."""
 
     @property
     def sources(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, (self.first, self.english, self.foreign))))
+        return list(dict.fromkeys((self.english, self.foreign)))
 
     @property
     def revision(self) -> str:
         return _revision(*self.sources)
 
-    def read(self, pair: Pair, is_clear: Callable[[Reading], bool]) -> Reading:
-        if self.first and not pair.foreign and is_clear(reading := load(self.first).read(pair)):
-            return reading
+    def read(self, pair: Pair) -> Reading:
         return load(self._source(pair)).read(pair)
 
     def can_read(self, pair: Pair, said: str) -> bool:
@@ -50,7 +45,7 @@ class Readers:
         return self.foreign if pair.foreign else self.english
 
 
-DEFAULT = Readers(ENGLISH.name, MULTILINGUAL.name, SMALL.name)
+DEFAULT = Readers(ENGLISH.name, MULTILINGUAL.name)
 
 
 @cache

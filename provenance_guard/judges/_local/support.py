@@ -16,7 +16,6 @@ from .wording import suits_the_screen, weighed
 
 _PLAIN = 0.97
 """From here up, the screen's word is taken that a claim only restates its premise."""
-_SURELY_SAID, _SURELY_NOT = 0.85, 0.05
 _STEREOTYPE = 0.85
 _INFERRED = 0.2
 """The project's cases part about as well from 0.2 to 0.4, and a guess tagged as stated is the worse error."""
@@ -114,10 +113,10 @@ class Support:
 
     def _read(self, question: Question) -> Reading:
         if not self.readers.go_by_words(question.pair):
-            return self.readers.read(question.pair, lambda _: False)
+            return self.readers.read(question.pair)
         if suits_the_screen(question) and (chance := question.chance("plain")) >= _PLAIN:
             return Reading(support=chance, contradicted=0.0, inferred=0.0)
-        reading = self.readers.read(question.pair, lambda first: _is_clear(first, question))
+        reading = self.readers.read(question.pair)
         return replace(reading, support=weighed(reading.support, question))
 
     def _as_last_said(self, claim: str, question: Question) -> tuple[Question, Reading] | None:
@@ -138,23 +137,6 @@ class Support:
         question = is_it_supported(claim, (0, len(claim)), self.passages, [turn])
         supported = self._read(question).support >= self.threshold
         return self.passages.quotes(claim, question.premise)[:1] if supported else []
-
-
-def _is_clear(reading: Reading, question: Question) -> bool:
-    """Whether the first reader is so sure that the second would hardly ever say otherwise."""
-    if any(mark is Mark.ONLY_PROMPTED for _, _, mark in question.pair.claim_marks[1:]):
-        return False  # it is poor at whether a reply agrees with what the other side has said
-    support = weighed(reading.support, question)
-    if min(support, reading.support) >= _SURELY_SAID:
-        return (reading.inferred or 0) < _INFERRED / 2
-    # Where a part may be cut, it must be as plain which.
-    doubts = question.by_part(
-        reading,
-        "unsupported",
-        [(a + question.offset, b + question.offset) for a, b in clauses.parts(question.text)],
-    )
-    plain = len(doubts) == 1 or all(abs(doubt - 0.5) > 0.3 for doubt in doubts.values())
-    return max(support, reading.support) < _SURELY_NOT and plain
 
 
 def _why_not(pair: Pair, reading: Reading, who: str) -> str:
