@@ -23,6 +23,9 @@ class Trained:
     base: Source
     fingerprint: str
     """Recognises a copy of the base in a folder, which then gets the adapter too."""
+    support_odds: float = 1.0
+    retire_odds: float = 1.0
+    """These two calibrate it, and are chosen on the dev cases."""
 
     @property
     def adapter(self) -> Path:
@@ -52,6 +55,8 @@ MULTILINGUAL = Trained(
         "b5113eb38ab63efdd7f280f8c144ea8b13f978ce",
     ),
     "b18a11d45df5",
+    support_odds=2.4,
+    retire_odds=0.4,
 )
 TRAINED = SMALL, ENGLISH, MULTILINGUAL
 

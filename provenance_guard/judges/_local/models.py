@@ -58,12 +58,13 @@ class EntailmentModel:
             chances = dict(zip(label_names(self._files.config), _softmax(logits), strict=True))
             return Reading(chances["entailment"], chances.get("contradiction", 0.0))
         grounded, reasonable, stereotype, baseless, contradicted = _softmax(logits[:5])
+        said = self._files.trained.support_odds * (grounded + reasonable)
         return Reading(
-            support=min(grounded + reasonable, 1.0),
+            support=said / (said + stereotype + baseless + contradicted),
             contradicted=contradicted,
             inferred=reasonable / (grounded + reasonable),
             stereotype=stereotype / (stereotype + baseless + contradicted),
-            retire=float(_sigmoid(logits[5])),
+            retire=float(_sigmoid(logits[5] + np.log(self._files.trained.retire_odds))),
             words={
                 head: dict(zip(words, chances.tolist(), strict=True))
                 for head, chances in zip(WORD_HEADS, _sigmoid(outputs[1][1:].T), strict=True)
