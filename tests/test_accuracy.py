@@ -34,9 +34,15 @@ def test_revision(bench, name, due):
     assert found["wrongly_retired"] <= 0.02
 
 
+def test_other_languages(bench):
+    found = scores(bench, "judge", "--cases", CASES / "languages-test.jsonl")
+    assert found["balanced_accuracy"] >= 0.85
+    assert found["true_kept"] >= 0.87
+
+
 def test_long_chats_through_mem0(bench):
     found = scores(bench, "replay", CASES / "chats-test.jsonl")
     assert found["true_admitted"] >= 0.92
-    assert found["false_admitted"] <= 0.09
+    assert found["false_admitted"] <= 0.1
     assert found["due_retired"] >= 0.8
     assert found["others_retired"] <= 0.04

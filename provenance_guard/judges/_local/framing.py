@@ -85,7 +85,8 @@ def frame_memories(premise: str, claim: str) -> Pair:
     premise, claim = (
         t if other else with_subject(t) for t, other in zip((premise, claim), foreign, strict=True)
     )
-    return Pair(premise, claim, (), _mark_words(claim, {Mark.SAID: stems(premise)}), any(foreign))
+    marks = _mark_words(claim, {Mark.SAID: stems(premise)})
+    return Pair(f'User said: "{premise}"' if any(foreign) else premise, claim, (), marks, any(foreign))
 
 
 def with_subject(claim: str) -> str:

@@ -58,4 +58,6 @@ class LocalJudge:
         if not self._readers.can_read(pair, premise):
             return False
         reading = self._readers.read(pair)
+        if pair.foreign:  # a translation looks more like an inference than a rewording does
+            return reading.support > 0.8 and (reading.inferred or 0) < 0.4
         return reading.support * (1 - (reading.inferred or 0)) > 0.8
