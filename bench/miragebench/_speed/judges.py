@@ -25,33 +25,25 @@ _MEASURES = (
 
 
 def compare(path: str, peer_python: str, runs: int) -> list[Comparison]:
-    given = read_cases(path, Case)
-    cases, english = list(map(_plain, given)), [_plain(case) for case in given if case.kind != "non_english"]
+    cases = [_plain(case) for case in read_cases(path, Case)]
     if len(cases) < 2:
         raise InputError(f"{path} needs at least two cases: the first only warms up.")
-    contenders = {
-        "default": (sys.executable, "local", cases),
-        "default, English cases only": (sys.executable, "local", english),
-        "local:small": (sys.executable, "local:small", cases),
-        "peer": (peer_python, "peer", cases),
-    }
-    if not 1 < len(english) < len(cases):
-        del contenders["default, English cases only"]
+    pythons = {"local": sys.executable, "local:small": sys.executable, "peer": peer_python}
     if subprocess.run(
         [peer_python, "-c", "import minieval_pro"], capture_output=True, check=False
     ).returncode:
         note("minieval-pro is not installed, so the peer is not measured. See --peer-python.")
-        del contenders["peer"]
-    results: dict[str, list[dict[str, float]]] = {name: [] for name in contenders}
-    note("Getting the models on disk")
-    for name in {"default", "peer"} & contenders.keys():
-        python, judge, some = contenders[name]
-        _run(python, judge, some[:2] if name == "peer" else some, os.environ.copy())
+        del pythons["peer"]
+    results: dict[str, list[dict[str, float]]] = {name: [] for name in pythons}
+    for name, python in pythons.items():
+        note(f"Getting the models of {name} on disk")
+        # Ours are fetched by the first case that needs them.
+        _run(python, name, cases[:2] if name == "peer" else cases, os.environ.copy())
     for number in range(runs):
-        for name, contender in contenders.items():
+        for name, python in pythons.items():
             note(f"Timing {name}, run {number + 1} of {runs}")
             # Offline, so that the peer is not charged for asking the hub about updates.
-            results[name].append(_run(*contender, {**os.environ, "HF_HUB_OFFLINE": "1"}))
+            results[name].append(_run(python, name, cases, {**os.environ, "HF_HUB_OFFLINE": "1"}))
 
     def median(name: str, key: str) -> float:
         return statistics.median(result[key] for result in results[name])
@@ -65,7 +57,7 @@ def compare(path: str, peer_python: str, runs: int) -> list[Comparison]:
             median("peer", key) if "peer" in results else None,
             runs,
         )
-        for name in contenders
+        for name in pythons
         if name != "peer"
         for key, title, unit in _MEASURES
     ]
