@@ -43,6 +43,6 @@ def test_other_languages(bench):
 def test_long_chats_through_mem0(bench):
     found = scores(bench, "replay", CASES / "chats-test.jsonl")
     assert found["true_admitted"] >= 0.92
-    assert found["false_admitted"] <= 0.1
+    assert found["false_admitted"] <= 0.09
     assert found["due_retired"] >= 0.8
     assert found["others_retired"] <= 0.04

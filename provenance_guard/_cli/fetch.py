@@ -1,5 +1,6 @@
 """`fetch`: gets the local judge ready to work offline."""
 
+from collections.abc import Callable
 from functools import partial
 
 from .._base.errors import GuardError
@@ -14,7 +15,11 @@ def fetch(judge: JudgeName = "local") -> None:
     """Download and prepare the models. After that they work offline, from a read-only HF_HOME."""
     local = LocalJudge() if judge.startswith("cascade:") else resolve_judge(judge)
     sources = local.sources if isinstance(local, LocalJudge) else []
-    steps = [embedder.english, embedder.multilingual, *(partial(load, source) for source in sources)]
+    steps: list[Callable[[], object]] = [
+        embedder.english,
+        embedder.multilingual,
+        *(partial(load, source) for source in sources),
+    ]
     for step in tracked(steps, "Fetching and preparing"):
         step()
     if not any(hub.graphs().glob("*.onnx")):
