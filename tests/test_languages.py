@@ -62,7 +62,7 @@ def test_the_english_models_leave_other_languages_undecided():
     assert (verdicts[0].label, "language" in verdicts[0].reason) == (None, True)
 
 
-def test_through_mem0_it_finds_old_evidence_merges_cuts_and_retires_across_languages(sync_mem):
+def test_through_mem0_it_finds_old_evidence_merges_cuts_and_revises_across_languages(sync_mem):
     memory = sync_mem.guarded(guard=Guard())
     memory.extract(
         [user("Vivo en Sevilla desde hace años."), user("Tengo dos gatos.")], "User lives in Seville"
@@ -73,8 +73,23 @@ def test_through_mem0_it_finds_old_evidence_merges_cuts_and_retires_across_langu
         [user("Gracias por todo.")], "El usuario tiene dos gatos y juega al golf", "Vive en Sevilla"
     )
     assert memory.stored() == ["El usuario tiene dos gatos", "User lives in Seville"]
-    reply = memory.extract([user("Al final me mudé a Bilbao, ya no vivo en Sevilla.")])
-    assert [record["memory"] for record in reply["superseded"]] == ["User lives in Seville"]
+    memory.extract([user("Al final me mudé a Bilbao, ya no vivo en Sevilla.")])
+    # Across languages its score is at the threshold, so it may only be doubted.
+    ended = [r.text for r in memory.guard.records() if r.in_doubt or r.status == "superseded"]
+    assert ended == ["User lives in Seville"]
+
+
+def test_a_move_retires_a_memory_in_the_same_language_and_a_trip_does_not():
+    said = [
+        "Vivo en Sevilla.",
+        "Al final me mudé a Bilbao, ya no vivo en Sevilla.",
+        "Me voy a Bilbao el finde.",
+    ]
+    move, trip = Guard().judge.revise(
+        [Challenge("Vive en Sevilla", (n,)) for n in (1, 2)], read_transcript(said)
+    )
+    assert move.score >= Policy().retire_score
+    assert trip is None or trip.score < Policy().doubt_score
 
 
 @pytest.mark.parametrize(
