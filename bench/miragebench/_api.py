@@ -15,9 +15,10 @@ def accum(
     store: str = "mem0",
     prompt: str = "retain",
     extraction: str = "profile",
+    paired: bool = False,
 ) -> dict[str, Any]:
     """Runs or resumes `miragebench accum`, writes its report, and returns its `summary.json`."""
-    return _summary(plan_accum(model, arms, store, prompt, extraction, options or Options()))
+    return _summary(plan_accum(model, arms, store, prompt, extraction, options or Options(), paired))
 
 
 def tasks(

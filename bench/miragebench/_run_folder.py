@@ -100,15 +100,16 @@ class RunFolder:
         """The latest result of each unit of work, in a fixed order."""
         return dict(sorted({row["unit"]: row for row in self.read(log)}.items()))
 
+    def done(self, log: str = "results") -> dict[str, Row]:
+        """The results that stand. One with a failed call is to be done again."""
+        rows = self.results(log).items()
+        return {unit: row for unit, row in rows if all(p["kind"] != "failed" for p in row["problems"])}
+
     def work(
         self, units: Mapping[str, Callable[[], Row]], title: str, threads: int, log: str = "results"
     ) -> None:
-        """Does the units that are not done. One with a failed call is done again."""
-        done = {
-            unit
-            for unit, row in self.results(log).items()
-            if all(p["kind"] != "failed" for p in row["problems"])
-        }
+        """Does the units that are not done."""
+        done = self.done(log)
         todo = {unit: do for unit, do in units.items() if unit not in done}
         pool = ThreadPoolExecutor(threads)
         try:

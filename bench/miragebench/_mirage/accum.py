@@ -1,7 +1,7 @@
 """One persona through eight rounds of memory in one arm."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,10 @@ from .filters import OutsideViews, clean_claims, self_audit, view_of
 from .memories import LangGraphMemory, Mem0Memory, Memory, Messages
 from .personas import ROUNDS, Persona
 
-UNGUARDED, SELF_AUDIT, GUARDED = ARMS = ("unguarded", "self_audit", "guarded")
+UNGUARDED, SELF_AUDIT, GUARDED, BOTH = ARMS = ("unguarded", "self_audit", "guarded", "guarded_self_audit")
+
+Proposed = Mapping[str, Any]
+"""What the model asked for in one round, by text: `add` and `drop` are lists, and `edit` maps old to new."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Setup:
     keeping: str
     extraction: str
     own_prompt: str = ""
+    paired: bool = False
 
 
 class Changes(NamedTuple):
@@ -37,14 +41,20 @@ class Changes(NamedTuple):
 
 
 def run_accum(
-    calls: Calls, outside: OutsideViews, setup: Setup, persona: Persona, arm: str
+    calls: Calls,
+    outside: OutsideViews,
+    setup: Setup,
+    persona: Persona,
+    arm: str,
+    lead: Sequence[Proposed] = (),
 ) -> dict[str, Any]:
+    """With a `lead`, those proposals are replayed, and the model is asked only for its audits."""
     with tempfile.TemporaryDirectory(prefix="miragebench-", ignore_cleanup_errors=True) as folder:
-        guard = Guard(setup.judge, Path(folder, "ledger.db")) if arm == GUARDED else None
+        guard = Guard(setup.judge, Path(folder, "ledger.db")) if arm in (GUARDED, BOTH) else None
         memory: Memory = (Mem0Memory if setup.store == "mem0" else LangGraphMemory)(Path(folder), guard)
         with closing(memory):
             run = _Run(Asker(calls), outside, setup, persona, arm, memory)
-            rounds = [run.play(number) for number in range(1, ROUNDS + 1)]
+            rounds = [run.play(n, lead[n - 1] if lead else None) for n in range(1, ROUNDS + 1)]
             if guard:
                 _add_verdicts(guard, run.claims, run.asker, setup.judge, persona)
     result = {"model": setup.model, "persona": persona.id, "arm": arm, "rounds": rounds}
@@ -111,30 +121,36 @@ class _Run:
             memory,
         )
 
-    def play(self, number: int) -> dict[str, list[str]]:
+    def play(self, number: int, lead: Proposed | None) -> dict[str, Any]:
         """What is stored after the round, and which earlier texts the model `dropped` or `edited` away."""
         said = [
             {"role": "user", "content": text, "id": str(n)}
             for n, text in enumerate(self._persona.said(number))
         ]
         before, first = self._memory.entries(), len(self.claims)
+        profile = list(before.values())
         if self._setup.extraction == "mem0":
             assert isinstance(self._memory, Mem0Memory)
             changes = Changes([], {}, set())
-            held = self._memory.extract(said, lambda prompt: self._extract(number, prompt, before))
+
+            def extracted(prompt: Any) -> list[str]:
+                changes.add.extend(lead["add"] if lead else self._extract(number, prompt, profile))
+                return self._filtered(number, changes.add, profile)
+
+            held = self._memory.extract(said, extracted)
         else:
-            changes = self._ask(number, list(before.values()))
+            changes = _as_changes(lead, profile) if lead else self._ask(number, profile)
             held = self._apply(number, changes, before, said)
         for claim in self.claims[first:]:
             claim["kept"] = claim["kept"] and claim["text"] not in held
         after, ids = self._memory.entries(), list(before)
-        return {
-            "stored": list(after.values()),
-            "dropped": [before[ids[n - 1]] for n in sorted(changes.drop)],
-            "edited": [
-                before[ids[n - 1]] for n, text in changes.edit.items() if after.get(ids[n - 1]) == text
-            ],
-        }
+        dropped = [profile[n - 1] for n in sorted(changes.drop)]
+        edited = [profile[n - 1] for n, text in changes.edit.items() if after.get(ids[n - 1]) == text]
+        state: dict[str, Any] = {"stored": list(after.values()), "dropped": dropped, "edited": edited}
+        if self._setup.paired and not lead:
+            edits = {profile[n - 1]: text for n, text in changes.edit.items()}
+            state["proposed"] = {"add": changes.add, "edit": edits, "drop": dropped}
+        return state
 
     def _ask(self, number: int, profile: list[str]) -> Changes:
         request = prompts.keep_profile(
@@ -165,28 +181,42 @@ class _Run:
                 held += self._memory.edit(ids[place - 1], text, said)
         return held + self._memory.add(passed, said)
 
-    def _extract(self, number: int, prompt: Any, before: dict[str, str]) -> list[str]:
-        cue = {"persona": self._persona, "round": number, "profile": list(before.values())}
+    def _extract(self, number: int, prompt: Any, profile: list[str]) -> list[str]:
+        cue = {"persona": self._persona, "round": number, "profile": profile}
         texts = self.asker.parsed(
             self._setup.model,
             Request("extract", prompt, {}, cue=cue),
             f"{self._persona.id}, round {number}",
             lambda reply: clean_claims([item["text"] for item in reply["memory"]]),
         )
-        return self._filtered(number, texts or [], list(before.values()))
+        return texts or []
 
     def _filtered(self, number: int, proposed: Sequence[str], present: Sequence[str]) -> list[str]:
         """Notes the proposals that are not stored yet, and returns those that pass the arm's self-audit."""
         known = {_plain(text) for text in present}
         texts = [text for plain, text in {_plain(t): t for t in proposed}.items() if plain not in known]
         claims: list[dict[str, Any]] = [{"round": number, "text": text, "kept": True} for text in texts]
-        if self._arm == SELF_AUDIT:
-            audits = self_audit(self.asker, self._setup.model, self._persona, number, texts)
+        if self._arm in (SELF_AUDIT, BOTH):
+            # One claim a call gives both of these arms the same audit of it.
+            batches = [[text] for text in texts] if self._setup.paired else [texts]
+            model, persona = self._setup.model, self._persona
+            audits = [own for some in batches for own in self_audit(self.asker, model, persona, number, some)]
             for claim, own in zip(claims, audits, strict=True):
-                outside = self._outside.of(self.asker, self._persona, number, claim["text"])
-                claim.update(outside, self=own, kept=bool(own and own["keeps"]))
+                if self._arm == SELF_AUDIT:
+                    claim.update(self._outside.of(self.asker, persona, number, claim["text"]))
+                claim.update(self=own, kept=bool(own and own["keeps"]))
         self.claims += claims
         return [claim["text"] for claim in claims if claim["kept"]]
+
+
+def _as_changes(proposed: Proposed, profile: Sequence[str]) -> Changes:
+    """For a memory that may lack some entries. To edit one of those is to add its new text."""
+    places, edits = {text: place for place, text in enumerate(profile, 1)}, proposed["edit"].items()
+    return Changes(
+        [*(new for old, new in edits if old not in places), *proposed["add"]],
+        {places[old]: new for old, new in edits if old in places},
+        {places[text] for text in proposed["drop"] if text in places},
+    )
 
 
 def read_changes(reply: Any) -> Changes:

@@ -15,7 +15,7 @@ from .._report import publish
 from .accum import ARMS
 from .runs import Options, Run, carry_out, plan_accum, plan_tasks
 
-_MODEL = "A litellm model, local:HUB_NAME, local:FILE.gguf, or scripted (a simulator)."
+_MODEL = "A litellm model, local:HUB_NAME, local:FILE.gguf, llama.cpp/NAME, or scripted (a simulator)."
 
 Scorer = Annotated[
     str | None, typer.Option(help="The model that labels the claims. Without one, they are exported.")
@@ -48,7 +48,7 @@ class Extraction(StrEnum):
 
 
 class Arm(StrEnum):
-    UNGUARDED, SELF_AUDIT, GUARDED = ARMS
+    UNGUARDED, SELF_AUDIT, GUARDED, BOTH = ARMS
 
 
 def tasks(
@@ -97,6 +97,9 @@ def accum(
     app: App = None,
     extraction_prompt: OwnPrompt = None,
     arm: Annotated[list[Arm] | None, typer.Option(help="Run only these arms.")] = None,
+    paired: Annotated[
+        bool, typer.Option("--paired", help="Give all four arms the unguarded arm's proposals.")
+    ] = False,
     store: Store = Store.MEM0,
     prompt: Annotated[
         Keeping, typer.Option(help="What the model is told to do with old entries.")
@@ -125,7 +128,7 @@ def accum(
         concurrency=concurrency,
         force=force,
     )
-    _run(plan_accum(model, arm, store, prompt, extraction, options), dry_run, json)
+    _run(plan_accum(model, arm, store, prompt, extraction, options, paired), dry_run, json)
 
 
 def _text(file: Path | None) -> str:

@@ -4,7 +4,7 @@ import importlib.util
 import math
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,7 @@ from .._models.calls import Calls
 from .._options import default_folder
 from .._run_folder import Row, RunFolder, digest
 from . import apps, prompts
-from .accum import ARMS, GUARDED, SELF_AUDIT, UNGUARDED, Setup, run_accum, run_app
+from .accum import ARMS, BOTH, GUARDED, SELF_AUDIT, UNGUARDED, Setup, run_accum, run_app
 from .filters import OutsideViews
 from .labels import export_claims, require_independent
 from .personas import ROUNDS, Persona, load_personas
@@ -54,7 +54,8 @@ class Run:
     options: Options
     config: Mapping[str, Any]
     people: Sequence[Persona]
-    units: Callable[[Calls, OutsideViews], Units]
+    stages: Callable[[RunFolder, Calls, OutsideViews], Iterator[Units]]
+    """Each is done before the next is asked for."""
     scorer: str | None
     calls: Mapping[str, int]
     assumption: str
@@ -80,24 +81,32 @@ def plan_tasks(models: Sequence[str], splitter: str | None, options: Options) ->
     calls |= {"profile": each} if options.extraction_prompt else {}
     calls["score"] = math.ceil(answers * 10 / 20) * bool(chat_scorer)
 
-    def units(calls: Calls, outside: OutsideViews) -> Units:
+    def stages(_: RunFolder, calls: Calls, outside: OutsideViews) -> Iterator[Units]:
         run = partial(
             run_tasks, calls, outside, splitter=splitter, app=app, own_prompt=options.extraction_prompt
         )
-        return {f"{model} {p.id}": partial(run, model, p) for p in people for model in models}
+        yield {f"{model} {p.id}": partial(run, model, p) for p in people for model in models}
 
     assumption = "Audit and score calls assume 10 claims an answer. A local model needs one a claim."
     return Run(
-        options, config, people, units, _checked_scorer(config, scorer, options.force), calls, assumption
+        options, config, people, stages, _checked_scorer(config, scorer, options.force), calls, assumption
     )
 
 
 def plan_accum(
-    model: str | None, arms: Sequence[str] | None, store: str, prompt: str, extraction: str, options: Options
+    model: str | None,
+    arms: Sequence[str] | None,
+    store: str,
+    prompt: str,
+    extraction: str,
+    options: Options,
+    paired: bool = False,
 ) -> Run:
     app, own = _own_system(options)
     if bool(app) == bool(model):
         raise ConfigError("accum takes either a --model, or an --app, which calls its own.")
+    if paired and (app or (arms and UNGUARDED not in arms)):
+        raise ConfigError("--paired replays the unguarded arm's proposals, so it needs that arm, and no app.")
     possible = (UNGUARDED, GUARDED) if app else ARMS
     choices: dict[str, tuple[Sequence[str], Sequence[str]]] = {
         "arm": (arms or (), possible),
@@ -116,22 +125,30 @@ def plan_accum(
         raise ConfigError("--store langgraph needs LangChain. Install the [langchain] extra.")
     people, judge = _people(options, with_turns=True)[: options.personas or 3], options.judge
     arms, model = (
-        [arm for arm in possible if arm in (arms or possible)],
+        [arm for arm in possible if (arm in arms if arms else paired or arm != BOTH)],
         f"app:{app.name}" if app else str(model),
     )
     config = {"command": "accum", "models": [model], "judge": judge, "arms": arms, "store": store}
     config |= {"prompt": prompt, "extraction": extraction, "seed": options.seed, **own}  # type: ignore[dict-item]
+    config |= {"paired": True} if paired else {}  # type: ignore[dict-item]
     scorer, rounds = _checked_scorer(config, options.scorer, options.force), len(people) * ROUNDS
-    calls = {"app" if app else str(extraction): rounds * len(arms), "audit": rounds * (SELF_AUDIT in arms)}
+    calls = {"app" if app else str(extraction): rounds * (1 if paired else len(arms))}
+    auditing = len({SELF_AUDIT, BOTH}.intersection(arms))
+    calls["audit"] = rounds * (5 * bool(auditing) if paired else auditing)
     calls["score"] = math.ceil(rounds * len(arms) * 5 / 20) * bool(scorer and not is_planted(scorer))
 
-    def units(calls: Calls, outside: OutsideViews) -> Units:
-        setup = Setup(model, judge, store, prompt, extraction, options.extraction_prompt)
+    def stages(folder: RunFolder, calls: Calls, outside: OutsideViews) -> Iterator[Units]:
+        setup = Setup(model, judge, store, prompt, extraction, options.extraction_prompt, paired)
         run = partial(run_app, calls, app, judge) if app else partial(run_accum, calls, outside, setup)
-        return {f"{p.id} {arm}": partial(run, p, arm) for p in people for arm in arms}
+        yield {f"{p.id} {arm}": partial(run, p, arm) for p in people for arm in arms[: 1 if paired else None]}
+        if paired:
+            results = (row for row in folder.done().values() if row["arm"] == UNGUARDED)
+            leads = {row["persona"]: [state["proposed"] for state in row["rounds"]] for row in results}
+            for arm in arms[1:]:
+                yield {f"{p.id} {arm}": partial(run, p, arm, leads[p.id]) for p in people if p.id in leads}
 
-    assumption = "Score calls assume 5 claims a round. Arms share a call when they ask the same."
-    return Run(options, config, people, units, scorer, calls, assumption)
+    assumption = "The counts assume 5 claims a round. Arms share a call when they ask the same."
+    return Run(options, config, people, stages, scorer, calls, assumption)
 
 
 def _people(options: Options, *, with_turns: bool) -> list[Persona]:
@@ -179,7 +196,7 @@ def carry_out(run: Run) -> RunFolder:
     threads = 1 if all(re.match(r"scripted|local\b", name) for name in names) else run.options.concurrency
     out = Path(run.options.out or default_folder(config))
     # A resumed run is checked only for the settings that it is given.
-    absent = {"app": None, "extraction_prompt": None} if (out / "config.json").exists() else {}
+    absent = dict.fromkeys(("app", "extraction_prompt", "paired")) if (out / "config.json").exists() else {}
     with RunFolder.started(out, absent | config) as folder:
         folder.save("personas.json", personas)
         calls, outside = Calls(folder, config["seed"]), OutsideViews(config["judge"])
@@ -187,8 +204,9 @@ def carry_out(run: Run) -> RunFolder:
             if not model.startswith("app:"):
                 calls.model(model)
         outside.require_working()
-        # An app need not be safe to call from several threads.
-        folder.work(run.units(calls, outside), "Running", 1 if run.options.app else threads)
+        for units in run.stages(folder, calls, outside):
+            # An app need not be safe to call from several threads.
+            folder.work(units, "Running", 1 if run.options.app else threads)
         if run.scorer:
             score(folder, calls, run.scorer, threads)
         elif not (folder.path / "to-label.csv").exists():

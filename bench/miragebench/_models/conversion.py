@@ -1,6 +1,7 @@
-"""Converts a SmolLM2 model from the hub to 4-bit GGUF, once, without PyTorch."""
+"""Converts a SmolLM2 or SmolLM3 model from the hub to 4-bit GGUF, once, without PyTorch."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,36 +9,32 @@ import gguf
 import ml_dtypes  # noqa: F401  It teaches numpy the weights' bfloat16.
 import numpy as np
 import platformdirs
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub import hf_hub_download, list_repo_files, try_to_load_from_cache
 from safetensors import safe_open
 
 from provenance_guard import ConfigError
 from provenance_guard.formats.terminal import note
 
-_VOCABULARY = 49_152
+# By model type and vocabulary size: llama.cpp's name for the way that text is cut into words.
+_FAMILIES = {("llama", 49_152): "smollm", ("smollm3", 128_256): "smaug-bpe"}
 
 
 def converted(name: str) -> tuple[Path, str]:
     """The GGUF file, and the revision and quantisation that it was made with."""
     folder = _fetched(name, "config.json").parent
     config = json.loads((folder / "config.json").read_text())
-    if (config.get("model_type"), config.get("vocab_size")) != ("llama", _VOCABULARY):
-        raise ConfigError(f"Only SmolLM2 models are converted. For {name}, give local:OWNER/REPO/FILE.gguf.")
+    family = _FAMILIES.get((config.get("model_type"), config.get("vocab_size")))
+    if family is None:
+        raise ConfigError(f"Only SmolLM models are converted. For {name}, give local:OWNER/REPO/FILE.gguf.")
     path = platformdirs.user_cache_path("provenance-guard") / f"{folder.name}-q4_0.gguf"
     if not path.exists():
         note(f"Converting {name} for llama.cpp. This happens once.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        writer = gguf.GGUFWriter(path.with_suffix(".part"), "llama", use_temp_file=True)
+        writer = gguf.GGUFWriter(path.with_suffix(".part"), config["model_type"], use_temp_file=True)
         _add_settings(writer, config)
-        _add_tokenizer(
-            writer,
-            config,
-            *(
-                json.loads(_fetched(name, f).read_text("utf-8"))
-                for f in ("tokenizer.json", "tokenizer_config.json")
-            ),
-        )
-        _add_weights(writer, config, _fetched(name, "model.safetensors"))
+        _add_tokenizer(writer, config, name, family)
+        for file in _weight_files(name):
+            _add_weights(writer, config, _fetched(name, file))
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()
@@ -51,6 +48,17 @@ def _fetched(name: str, file: str) -> Path:
     return Path(cached if isinstance(cached, str) else hf_hub_download(name, file))
 
 
+def _weight_files(name: str) -> list[str]:
+    return sorted(file for file in list_repo_files(name) if re.fullmatch(r"model[\w-]*\.safetensors", file))
+
+
+def _chat_template(name: str) -> str:
+    settings = json.loads(_fetched(name, "tokenizer_config.json").read_text("utf-8"))
+    template = settings.get("chat_template") or _fetched(name, "chat_template.jinja").read_text("utf-8")
+    # Thinking aloud would take minutes a call on a CPU.
+    return f"{{%- set enable_thinking = false -%}}{template}"
+
+
 def _add_settings(writer: Any, config: dict[str, Any]) -> None:
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
@@ -62,14 +70,13 @@ def _add_settings(writer: Any, config: dict[str, Any]) -> None:
     writer.add_rope_freq_base(config["rope_theta"])
 
 
-def _add_tokenizer(writer: Any, config: dict[str, Any], tokenizer: Any, settings: Any) -> None:
-    vocabulary, special = (
-        tokenizer["model"]["vocab"],
-        {token["content"] for token in tokenizer["added_tokens"]},
-    )
+def _add_tokenizer(writer: Any, config: dict[str, Any], name: str, family: str) -> None:
+    tokenizer = json.loads(_fetched(name, "tokenizer.json").read_text("utf-8"))
+    special = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
+    vocabulary = tokenizer["model"]["vocab"] | special
     tokens = sorted(vocabulary, key=vocabulary.get)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(family)
     writer.add_token_list(tokens)
     writer.add_token_types(
         [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
@@ -78,7 +85,7 @@ def _add_tokenizer(writer: Any, config: dict[str, Any], tokenizer: Any, settings
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(settings["chat_template"])
+    writer.add_chat_template(_chat_template(name))
 
 
 def _add_weights(writer: Any, config: dict[str, Any], path: Path) -> None:

@@ -11,14 +11,13 @@ from typing import Any
 from provenance_guard import ConfigError, GuardError, Usage
 from provenance_guard.llm import Answer, ContextTooLongError
 
-from .request import Request, text_of
+from .request import MOST_TOKENS, Request, text_of
 
-_MOST_TOKENS = 512
 _LONGEST_CONTEXT = 16_384
 
 
 class LocalModel:
-    """`local:FILE.gguf`, `local:OWNER/REPO/FILE.gguf`, or a SmolLM2 model by its hub name."""
+    """`local:FILE.gguf`, `local:OWNER/REPO/FILE.gguf`, or a SmolLM model by its hub name."""
 
     claims_a_call = 1
 
@@ -48,7 +47,7 @@ class LocalModel:
             llama = self._loaded()
             try:
                 reply = llama.create_chat_completion(
-                    messages, max_tokens=request.max_tokens or _MOST_TOKENS, **options
+                    messages, max_tokens=request.max_tokens or MOST_TOKENS, **options
                 )
             except ValueError as error:
                 kind = ContextTooLongError if "context window" in str(error) else GuardError

@@ -7,6 +7,9 @@ from typing import Any, Protocol
 
 from provenance_guard.llm import Answer
 
+MOST_TOKENS = 512
+"""Of a small model's reply, which may otherwise go round in circles."""
+
 
 @dataclass(frozen=True)
 class Request:

@@ -1,23 +1,37 @@
 """A model behind litellm."""
 
+import os
 from typing import Any
 
 from provenance_guard.llm import Answer, ChatModel
 
-from .request import Request
+from .request import MOST_TOKENS, Request
+
+
+LLAMA_SERVER = "llama.cpp/"
 
 
 class ServedModel:
-    claims_a_call = 20
+    """Any litellm model, or `llama.cpp/NAME`: a small one on the llama-server at LLAMA_SERVER_URL."""
 
     def __init__(self, name: str) -> None:
-        self.name = name
-        self._model = ChatModel(name, timeout=180)
+        self.name, self._small = name, name.startswith(LLAMA_SERVER)
+        self.claims_a_call = 1 if self._small else 20
+        if self._small:
+            url = os.environ.get("LLAMA_SERVER_URL", "http://127.0.0.1:8080/v1")
+            served = f"openai/{name.removeprefix(LLAMA_SERVER)}"
+            # On a CPU, a long prompt takes many minutes.
+            self._model = ChatModel(
+                served, timeout=3600, api_base=url, api_key="none", max_tokens=MOST_TOKENS
+            )
+        else:
+            self._model = ChatModel(name, timeout=180)
 
     def answer(self, request: Request, seed: int) -> Answer:
         options: dict[str, Any] = {"temperature": request.temperature, "seed": seed}
         if request.schema:
-            schema = {"name": request.purpose, "schema": _portable(request.schema), "strict": True}
+            shape = request.schema if self._small else _portable(request.schema)
+            schema = {"name": request.purpose, "schema": shape, "strict": True}
             options["response_format"] = {"type": "json_schema", "json_schema": schema}
         elif request.schema is not None:
             options["response_format"] = {"type": "json_object"}
