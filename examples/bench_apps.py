@@ -16,9 +16,8 @@ os.environ.update(MEM0_TELEMETRY="False", MEM0_DIR=_state.name)  # read when Mem
 from langgraph.store.memory import InMemoryStore  # noqa: E402
 
 import miragebench  # noqa: E402
-from local_mem0 import local_mem0  # noqa: E402
 from provenance_guard_langchain import GuardedStore  # noqa: E402
-from provenance_guard_mem0 import GuardedMemory  # noqa: E402
+from provenance_guard_mem0 import GuardedMemory, local_mem0  # noqa: E402, local_mem0
 
 
 def extract(messages):

@@ -6,9 +6,8 @@ import tempfile
 folder = tempfile.TemporaryDirectory()
 os.environ.update(MEM0_TELEMETRY="False", MEM0_DIR=folder.name)  # read when Mem0 is imported
 
-from local_mem0 import local_mem0  # noqa: E402
 from provenance_guard import Guard  # noqa: E402
-from provenance_guard_mem0 import GuardedMemory, format_memories  # noqa: E402
+from provenance_guard_mem0 import GuardedMemory, format_memories, local_mem0  # noqa: E402, local_mem0
 
 bare = local_mem0(folder.name)
 with GuardedMemory(bare, Guard(ledger=f"{folder.name}/ledger.db")) as memory:

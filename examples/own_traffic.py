@@ -14,10 +14,9 @@ from types import SimpleNamespace
 folder = tempfile.TemporaryDirectory()
 os.environ.update(MEM0_TELEMETRY="False", MEM0_DIR=folder.name)  # read when Mem0 is imported
 
-from local_mem0 import local_mem0  # noqa: E402
 from provenance_guard import Guard, Policy  # noqa: E402
 from provenance_guard.stats import Selection, regression  # noqa: E402
-from provenance_guard_mem0 import GuardedMemory  # noqa: E402
+from provenance_guard_mem0 import GuardedMemory, local_mem0  # noqa: E402, local_mem0
 
 USERS = {
     "ana": ("Leeds", "nurse", "cello", "Oslo"),

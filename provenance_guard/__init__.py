@@ -9,6 +9,7 @@ from ._base.errors import (
     LedgerError,
     NoEvidenceWarning,
 )
+from ._base.replies import ReplySpan, ReplyVerdict
 from ._base.values import (
     Change,
     Erasure,
@@ -26,6 +27,7 @@ from ._base.values import (
     Verdict,
 )
 from ._decide.policy import Policy
+from ._decide.replies import rewrite_request
 from ._engine.background import Background
 from ._engine.limits import Limits
 from ._guard import Guard
@@ -52,10 +54,13 @@ __all__ = [
     "Policy",
     "Provenance",
     "Record",
+    "ReplySpan",
+    "ReplyVerdict",
     "Span",
     "Status",
     "Turn",
     "Usage",
     "Verdict",
     "format_memories",
+    "rewrite_request",
 ]

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 from ._base.backend import StoreBackend
 from ._base.errors import ConfigError, InputError
+from ._base.replies import ReplyVerdict
 from ._base.scope import Scope
 from ._base.values import Change, Erasure, Explanation, Healing, Provenance, Record, Status, Verdict
 from ._decide.policy import Policy
@@ -21,9 +22,9 @@ from ._engine.judging import CheckedJudge, resolve_judge
 from ._engine.limits import Budget, Limits
 from ._engine.sync import sync
 from ._engine.work import Engine, Work
-from ._intake.messages import When, read_claims, read_transcript
+from ._intake.messages import When, read_claims, read_reply, read_transcript
 from ._ledger import Ledger, RecordRow, ledger_url, now
-from ._manage import applying, healing, overrule, privacy, retrying
+from ._manage import applying, healing, overrule, privacy, replies, retrying
 from ._manage.attaching import settle_name
 from .formats._policy import POLICY_VARIABLE, read_policy
 from .judges import Judge
@@ -32,8 +33,9 @@ from .judges import Judge
 class Guard:
     """Judges memories and keeps the ledger. One guard may serve several stores, from many threads.
 
-    `judge` is "local", "local:<hub name or folder>", "cascade:<litellm model>", a litellm model or a judge
-    object. `ledger` is a SQLite or PostgreSQL URL, or a path. `policy` may be a file, by default the one that
+    `judge` is "local", "local:<hub name or folder>", "cascade:<litellm model>", a litellm model, the URL of
+    `provenance-guard serve`, or a judge object.
+    `ledger` is a SQLite or PostgreSQL URL, or a path. `policy` may be a file, by default the one that
     PROVENANCE_GUARD_POLICY names. `self_audit` allows the extractor's own model as the judge. `background`
     takes judging off the reply path, and `limits` caps an LLM judge's use.
     `new_ledger` accepts a store whose tagged memories belong to a ledger that is lost.
@@ -92,6 +94,42 @@ class Guard:
         observed_at: When = None,
     ) -> list[Verdict]:
         return await asyncio.to_thread(self.check, claims, messages, user_name, observed_at)
+
+    def check_reply(
+        self,
+        reply: str,
+        user_id: str | Scope | None = None,
+        messages: object = None,
+        *,
+        store: str | None = None,
+        user_name: str | None = None,
+        observed_at: When = None,
+        reply_id: str | None = None,
+    ) -> list[ReplyVerdict]:
+        """One verdict for each claim that a draft makes about the user, in the order of the text.
+
+        The evidence is `messages`, and with a `user_id` also their recorded turns and memories in one
+        `store`. Only counts are then recorded, once for each `reply_id`.
+        """
+        if user_id is None and messages is None:
+            raise InputError(
+                "Give a user_id, messages or both: a reply needs something to be checked against."
+            )
+        reply = read_reply(reply)
+        given = read_transcript(
+            () if messages is None else messages, user_name=user_name, observed_at=observed_at
+        )
+        person = None if user_id is None else replies.whose(engine_of(self), _scope(user_id), store)
+        if person is None:
+            return replies.check(self._judge, self._policy, reply, given.without_bystanders())
+        return replies.check_for(
+            engine_of(self), person, reply, given.without_bystanders(person.user_id), reply_id
+        )
+
+    async def acheck_reply(
+        self, reply: str, user_id: str | Scope | None = None, messages: object = None, **options: Any
+    ) -> list[ReplyVerdict]:
+        return await asyncio.to_thread(self.check_reply, reply, user_id, messages, **options)
 
     def records(
         self,

@@ -14,6 +14,7 @@ EXPECTED = {
     "bench_apps": ["mem0: the guard keeps fewer: True", "langgraph: the guard keeps fewer: True"],
     "check_claims": ["Has two cats: stated", "Has a dog: generated"],
     "mem0_memory_tool": ["Held: Does yoga", "[stated by the user] Is vegetarian"],
+    "mcp_client": ["Saved golf: False", "[stated by the user] User is a nurse", "not seen] User has a cat"],
     "langchain_agent": ["NOT saved", "Stored: [{'content': 'User works as a nurse'}]"],
     "langmem_manager": ["Stored: User lives in Lisbon (stated", "Held: ['User surfs every weekend']"],
     "structured_profile": [
@@ -38,9 +39,7 @@ def output_of(*arguments, **environment):
 
 @pytest.mark.parametrize(
     "name",
-    sorted(
-        {path.stem for path in ROOT.glob("examples/*.py")} - {"scripted_model", "local_mem0", "own_traffic"}
-    ),
+    sorted({path.stem for path in ROOT.glob("examples/*.py")} - {"scripted_model", "own_traffic"}),
 )
 def test_example(name, home):
     printed = output_of(ROOT / "examples" / f"{name}.py")

@@ -3,14 +3,13 @@
 import json
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import httpx
 import pytest
+from fastapi.testclient import TestClient
 from langgraph.store.memory import InMemoryStore
 from playwright.sync_api import expect
-from werkzeug.serving import make_server
 
 from fakes import ClauseJudge, LiteralJudge
 from mem0_support import ANA, texts, user
@@ -22,6 +21,7 @@ from provenance_guard._review.app import make_app
 from provenance_guard.judges import Conflict
 from provenance_guard.testing import ScriptedJudge
 from provenance_guard_langchain import GuardedStore
+from serving import in_thread
 
 HOSTILE = "<img src=x onerror=\"document.title='owned'\"></textarea>{{ 7 * 7 }} 100%"
 
@@ -43,13 +43,10 @@ def memory(sync_mem, request):
 
 @pytest.fixture
 def site(memory, page):
-    server = make_server("127.0.0.1", 0, make_app(memory.guard, "token", "rita"), threaded=True)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    address = f"http://127.0.0.1:{server.server_port}"
-    page.goto(f"{address}/?token=token")
-    page.get_by_role("link", name="ana").click()
-    yield address
-    server.shutdown()
+    with in_thread(make_app(memory.guard, "token", "rita")) as address:
+        page.goto(f"{address}/?token=token")
+        page.get_by_role("link", name="ana").click()
+        yield address
 
 
 def row(page, text):
@@ -268,7 +265,7 @@ def test_every_page_works_on_either_ledger(sync_mem, ledger):
     memory = sync_mem.guarded(guard=Guard(Doubting(), ledger, Policy()))
     memory.extract([user("Oslo"), user("Dog")], "Oslo", "Dog", "Pilot")
     memory.extract([user("Not: Oslo"), user("Not: Dog")])
-    client = make_app(memory.guard, "t", "rita").test_client()
+    client = TestClient(make_app(memory.guard, "t", "rita"), "http://localhost")
     client.get("/?token=t")
     assert "1 superseded" in client.get("/memories?user=user:ana").text
     paths = [

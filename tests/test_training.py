@@ -47,7 +47,7 @@ def test_the_network_computes_what_the_judge_does_and_a_step_changes_it(examples
         missing("needs PyTorch")
     import torch
 
-    from fitting import fit, row_of
+    from fitting import fit, judging_losses, row_of
     from network import Network
 
     folder = SMALL.base.fetch()
@@ -64,5 +64,5 @@ def test_the_network_computes_what_the_judge_does_and_a_step_changes_it(examples
     assert before == pytest.approx(
         [models.load("small").read(e.question.pair).support for e in examples[:6]], abs=0.2
     )
-    list(fit(network, rows, 1e-3, tmp_path / "checkpoint.pt"))
+    list(fit(network, rows, 1e-3, tmp_path / "checkpoint.pt", judging_losses))
     assert list(map(support, rows)) != before

@@ -1,7 +1,7 @@
 """Fits an adapter to tokenised questions."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,7 +51,13 @@ def row_of(example: Example, tokenizer: Tokenizer, *, by_words: bool) -> Row:
     )
 
 
-def fit(network: Network, rows: list[Row], rate: float, checkpoint: Path) -> Iterator[str]:
+def fit(
+    network: Network,
+    rows: list[Row],
+    rate: float,
+    checkpoint: Path,
+    losses_of: Callable[[Network, list[Row]], Tensor],
+) -> Iterator[str]:
     """Yields a line at each checkpoint. It goes on from the checkpoint if there is one."""
     fresh = ("marks", "words.weight", "words.bias")
     groups = [
@@ -76,7 +82,7 @@ def fit(network: Network, rows: list[Row], rate: float, checkpoint: Path) -> Ite
     network.train()
     losses = []
     for step in range(schedule.last_epoch, len(batches)):
-        loss = _losses(network, batches[step])
+        loss = losses_of(network, batches[step])
         # Summed: with a mean, a batch of few long rows would count as much as one of many short rows.
         (loss.sum() / 16).backward()
         nn.utils.clip_grad_norm_(network.learned.values(), 1.0)
@@ -99,15 +105,13 @@ def _batches(rows: Sequence[Row]) -> list[list[Row]]:
     return batches
 
 
-def _padded(sequences: Sequence[Sequence[object]], value: int = 0) -> Tensor:
+def padded(sequences: Sequence[Sequence[object]], value: int = 0) -> Tensor:
     return pad_sequence([torch.tensor(sequence) for sequence in sequences], True, value)
 
 
-def _losses(network: Network, batch: list[Row]) -> Tensor:
-    mask = _padded([[1] * len(row.ids) for row in batch]).bool()
-    logits, by_token = network(
-        _padded([row.ids for row in batch]), _padded([row.marks for row in batch]), mask
-    )
+def judging_losses(network: Network, batch: list[Row]) -> Tensor:
+    mask = padded([[1] * len(row.ids) for row in batch]).bool()
+    logits, by_token = network(padded([row.ids for row in batch]), padded([row.marks for row in batch]), mask)
     revising = torch.tensor([row.label in REVISION for row in batch])
     yes = torch.tensor([row.label in "GRTXD" for row in batch])
     classes = torch.cat([logits[:, :3], logits[:, 3:5].logsumexp(1, keepdim=True)], 1)
@@ -117,7 +121,7 @@ def _losses(network: Network, batch: list[Row]) -> Tensor:
     four_way = functional.cross_entropy(classes, labels.clamp(min=0), reduction="none", label_smoothing=0.02)
     whole = torch.where(labels == _UNKNOWN, binary, 0.4 * binary + 0.6 * four_way)
 
-    answers = _padded([row.words for row in batch], _UNKNOWN)
+    answers = padded([row.words for row in batch], _UNKNOWN)
     known = answers != _UNKNOWN
     errors = functional.binary_cross_entropy_with_logits(
         by_token, answers.clamp(min=0).float(), reduction="none"

@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 
 from chats import FOREIGN, Chat, read_chats
 from corpora import read_corpora
-from fitting import Row, fit, row_of
+from fitting import Row, fit, judging_losses, row_of
 from network import Network
 from pairs import Example, Variation, examples_of
 from provenance_guard._models.hub import open_tokenizer
@@ -94,7 +94,7 @@ def main() -> None:
     network = Network(folder, compiled=True)
     if arguments.refine is not None:
         network.start_from(load_file(trained.adapter))
-    for line in fit(network, rows, rate, arguments.work / "checkpoint.pt"):
+    for line in fit(network, rows, rate, arguments.work / "checkpoint.pt", judging_losses):
         print(line, flush=True)
     adapter = {name: tensor.detach() for name, tensor in network.learned.items()}
     if arguments.refine is not None:

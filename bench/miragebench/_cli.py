@@ -16,11 +16,12 @@ def main() -> None:
     from ._mirage.commands import accum, tasks
     from ._mirage.label_command import label
     from ._replay import replay
+    from ._replies import replies
     from ._report import report
     from ._speed import speed
 
     app = new_app("Benchmarks of assistant memory and of the guard.")
-    for command in (tasks, accum, replay, label, report, judge, speed):
+    for command in (tasks, accum, replay, replies, label, report, judge, speed):
         app.command()(command)
     app.add_typer(agents, name="agents")
     with tempfile.TemporaryDirectory(prefix="miragebench-", ignore_cleanup_errors=True) as folder:

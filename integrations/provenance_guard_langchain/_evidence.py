@@ -23,6 +23,7 @@ from provenance_guard.judges import Transcript
 from provenance_guard.stores import Candidate, Gate, Outcome, Scope, StoreBackend, read_transcript
 
 from ._authors import current_author, watching_authors
+from ._recall import Found, Tags
 
 Result = TypeVar("Result")
 
@@ -74,10 +75,13 @@ def configured_user() -> str | None:
     )
 
 
+def spoken(messages: Sequence[Any]) -> list[Any]:
+    """Of a graph's messages. Tool output is no evidence, and may be of any size."""
+    return [m for m in messages if not (isinstance(m, BaseMessage) and m.type == "tool")][-_LATEST_MESSAGES:]
+
+
 def read_state(messages: Sequence[Any]) -> Transcript:
-    """A graph's messages. Tool output is no evidence, and may be of any size."""
-    spoken = [m for m in messages if not (isinstance(m, BaseMessage) and m.type == "tool")]
-    return read_transcript(spoken[-_LATEST_MESSAGES:], strict_roles=False)
+    return read_transcript(spoken(messages), strict_roles=False)
 
 
 class Evidence:
@@ -100,6 +104,7 @@ class Evidence:
         self._tenants = source._tenants() if tenant is None else {str(tenant).strip()}
         self._tenant_given = tenant is not None
         self._read_from: set[tuple[str, ...]] = set()
+        self._found: list[Found[Any]] = []
         self._conversation = None if conversation_id is None else str(conversation_id)
         self._writer = uuid.uuid4().hex
         self._landed: dict[tuple[tuple[str, ...], str], Mapping[str, Any] | None] = {}
@@ -144,6 +149,11 @@ class Evidence:
             scope = Scope(self._user, tenant=tenant)
             if tenant or not self._source._gate.lacks_tenant(scope):
                 self._record(scope)
+
+    def _person(self) -> Scope | None:
+        """Whose conversation it is, if that is beyond doubt."""
+        scopes = [scope for scope in self._recorded if scope.tenant] or self._recorded
+        return scopes[0] if len(scopes) == 1 else None
 
     def _record(self, scope: Scope) -> None:
         """Puts the turns in a person's ledger, once, unless they are another's."""
@@ -246,6 +256,18 @@ class Guarded:
 
     async def aflush(self, timeout: float = 300.0) -> None:
         await in_thread(self._gate.flush, timeout)
+
+    def _recall(
+        self, query: str, person: Scope, namespace: Sequence[str], provenance: Tags, limit: int
+    ) -> Found[Any]:
+        """The person's memories nearest the query. A namespace's placeholders are filled from the run."""
+        raise NotImplementedError
+
+    def _noting(self, found: Found[Any]) -> Found[Any]:
+        """The middleware adds the provenance of what a tool has found to the tool's result."""
+        if evidence := self._current.get():
+            evidence._found.append(found)
+        return found
 
     def _before_blocking(self) -> None:
         """Raises where waiting for a user's lock could never end."""

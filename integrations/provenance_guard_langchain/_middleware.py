@@ -1,23 +1,33 @@
 """Connects a `create_agent` agent's conversation to a guarded store."""
 
 import warnings
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, TypeVar
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest
 from langchain.agents.middleware.types import ToolCallRequest
-from langchain_core.messages import ToolMessage
+from langchain.tools import ToolRuntime
+from langchain_core.messages import HumanMessage, SystemMessage, ToolMessage
+from langchain_core.tools import BaseTool, tool
 from langgraph.types import Command
 
-from provenance_guard import ConfigError, NoEvidenceWarning
+from provenance_guard import ConfigError, NoEvidenceWarning, format_memories
+from provenance_guard.stores import Scope
 
 from ._authors import authored_by
-from ._evidence import Evidence, Guarded, in_thread, read_state
+from ._evidence import Evidence, Guarded, in_thread, read_state, spoken
+from ._recall import Tags, has_tag
+from ._replies import OnReply, Replies, final_reply, in_place_of, second_request
 
+Message = TypeVar("Message", SystemMessage, ToolMessage)
 ToolResult = ToolMessage | Command[Any]
 Given = str | Callable[[Any], str] | None
+
+_QUERY = 2000
+"""Characters of the user's message that are searched for."""
+_FOUND_BY_THE_TOOL = 10
 
 
 class ProvenanceMiddleware(AgentMiddleware[Any, Any]):
@@ -25,19 +35,46 @@ class ProvenanceMiddleware(AgentMiddleware[Any, Any]):
 
     The user is `user_id`, a string or a function of the runtime. Without it, the user is the `user_id` of
     the run's context or config. `tenant` is given the same way, or else comes from the namespaces.
+
+    `recall` puts so many of the user's memories in the system prompt, and `search_tool` gives the agent a
+    tool that finds them. Both look under `namespace`, for the tags in `provenance`. `replies` says what
+    becomes of a reply's claims about the user, and `on_reply` is given each reply with its verdicts.
     """
 
-    def __init__(self, store: Guarded, *, user_id: Given = None, tenant: Given = None) -> None:
+    def __init__(
+        self,
+        store: Guarded,
+        *,
+        user_id: Given = None,
+        tenant: Given = None,
+        recall: int = 0,
+        search_tool: bool = False,
+        namespace: Sequence[str] = ("memories", "{user_id}"),
+        provenance: Tags = None,
+        replies: Literal["record", "rewrite", "off"] = "record",
+        on_reply: OnReply | None = None,
+    ) -> None:
         if not isinstance(store, Guarded):
             raise ConfigError(f"It takes a GuardedStore or GuardedVectorStore, not {type(store).__name__}.")
+        if replies not in ("record", "rewrite", "off"):
+            raise ConfigError(f"replies must be 'record', 'rewrite' or 'off', not {replies!r}.")
+        if isinstance(recall, bool) or recall < 0:
+            raise ConfigError(f"recall is a number of memories, not {recall!r}.")
+        has_tag(provenance)  # says so now if a tag is unknown
         super().__init__()
         self._store, self._person = store, (user_id, tenant)
-        self._warned = False
+        self._warned, self._mode, self._replies = False, replies, Replies(store, on_reply)
+        self._recalled, self._namespace, self._provenance = recall, namespace, provenance
+        self.tools = [self._search_tool()] if search_tool else []
 
     @property
     def name(self) -> str:
         # An agent refuses two middlewares of one name, and may have two stores.
         return "ProvenanceMiddleware_" + "".join(c if c.isalnum() else "_" for c in self._store.name)
+
+    def flush(self) -> None:
+        """Waits until the replies so far have been checked."""
+        self._replies.flush()
 
     def before_agent(self, state: Any, runtime: Any) -> None:
         """Records the user's turn now, so that it is evidence even if the run fails or is interrupted."""
@@ -57,29 +94,78 @@ class ProvenanceMiddleware(AgentMiddleware[Any, Any]):
                     NoEvidenceWarning,
                     stacklevel=2,
                 )
+        if self._mode == "record" and (reply := final_reply(state["messages"])):
+            self._replies.check_later(evidence, spoken(state["messages"][:-1]), reply)
 
     async def aafter_agent(self, state: Any, runtime: Any) -> None:
         await in_thread(self.after_agent, state, runtime)
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Any:
         self._check_author(request.model)
-        return handler(request)
+        request = self._with_memories(request) if self._recalled else request
+        draft = handler(request)
+        again = self._mode == "rewrite" and self._second_request(request, draft)
+        return in_place_of(draft, handler(again)) if again else draft
 
     async def awrap_model_call(self, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Any:
         self._check_author(request.model)
-        return await handler(request)
+        request = await in_thread(self._with_memories, request) if self._recalled else request
+        draft = await handler(request)
+        again = self._mode == "rewrite" and await in_thread(self._second_request, request, draft)
+        return in_place_of(draft, await handler(again)) if again else draft
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult]
     ) -> ToolResult:
         with self._calling(request) as evidence:
-            return _corrected(handler(request), evidence)
+            return _annotated(handler(request), evidence)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolResult]]
     ) -> ToolResult:
         with self._calling(request) as evidence:
-            return _corrected(await handler(request), evidence)
+            result = await handler(request)
+            return (
+                await in_thread(_annotated, result, evidence)
+                if evidence._found
+                else _annotated(result, evidence)
+            )
+
+    def _with_memories(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
+        asked = next((m.text for m in reversed(request.messages) if isinstance(m, HumanMessage)), "")
+        if not (block := self._recall(asked, self._recalled, request.state, request.runtime)):
+            return request
+        return request.override(system_message=_with_text(request.system_message or SystemMessage(""), block))
+
+    def _search_tool(self) -> BaseTool:
+        @tool
+        def recall_memories(query: str, runtime: ToolRuntime[Any, Any]) -> str:
+            """Search what is remembered of the user. Each memory says whether they stated it, and when."""
+            block = self._recall(query, _FOUND_BY_THE_TOOL, runtime.state, runtime)
+            if evidence := self._store._current.get():
+                evidence._found.clear()  # it shows their provenance itself
+            return block or "Nothing is remembered."
+
+        return recall_memories
+
+    def _recall(self, query: str, limit: int, state: Any, runtime: Any) -> str:
+        evidence = self._evidence(state, runtime)
+        if not evidence._user:
+            raise ConfigError("Recall needs the user. Put user_id in the run's context or config.")
+        person = Scope(evidence._user, tenant=min(evidence._tenants - {None}, key=str, default=None))
+        found = self._store._recall(query[-_QUERY:], person, self._namespace, self._provenance, limit)
+        return format_memories(found)
+
+    def _second_request(self, request: ModelRequest[Any], draft: Any) -> ModelRequest[Any] | None:
+        """A structured response is left as it is."""
+        reply = final_reply(draft.result)
+        if reply is None or draft.structured_response is not None:
+            return None
+        evidence = self._evidence(request.state, request.runtime)
+        evidence._record_early()
+        return second_request(
+            request, reply, self._replies.check(evidence, spoken(request.state["messages"]), reply)
+        )
 
     @contextmanager
     def _calling(self, request: ToolCallRequest) -> Iterator[Evidence]:
@@ -104,25 +190,26 @@ class ProvenanceMiddleware(AgentMiddleware[Any, Any]):
             self._store._gate.check_author(name)
 
 
-def _corrected(result: ToolResult, evidence: Evidence) -> ToolResult:
-    """A memory tool cannot tell that its write was held, and reports success."""
+def _annotated(result: ToolResult, evidence: Evidence) -> ToolResult:
+    """A memory tool reports success though its write was held, and its search results show no provenance."""
+    notes = [block for found in evidence._found if (block := format_memories(found))]
     # What only waits for the background is as good as saved.
-    held = [] if evidence._source._gate.in_background else evidence.held
-    if not held:
+    if evidence.held and not evidence._source._gate.in_background:
+        lines = (f"- {record['memory']!r}: {record['reason']}" for record in evidence.held)
+        notes += [
+            "\n".join(["Correction: the following was NOT saved. Save only what the user has said.", *lines])
+        ]
+    if not (note := "\n\n".join(notes)):
         return result
-    if isinstance(result, Command):
-        if not isinstance(result.update, Mapping) or not isinstance(result.update.get("messages"), list):
-            return result
-        messages = [
-            _corrected(m, evidence) if isinstance(m, ToolMessage) else m for m in result.update["messages"]
-        ]
-        return replace(result, update={**result.update, "messages": messages})
-    note = "\n".join(
-        [
-            "Correction: the following was NOT saved. Save only what the user has said.",
-            *(f"- {record['memory']!r}: {record['reason']}" for record in held),
-        ]
-    )
-    if isinstance(result.content, str):
-        return result.model_copy(update={"content": f"{result.content}\n\n{note}"})
-    return result.model_copy(update={"content": [*result.content, {"type": "text", "text": note}]})
+    if not isinstance(result, Command):
+        return _with_text(result, note)
+    if not isinstance(result.update, Mapping) or not isinstance(result.update.get("messages"), list):
+        return result
+    messages = [_with_text(m, note) if isinstance(m, ToolMessage) else m for m in result.update["messages"]]
+    return replace(result, update={**result.update, "messages": messages})
+
+
+def _with_text(message: Message, text: str) -> Message:
+    if isinstance(message.content, str):
+        return message.model_copy(update={"content": f"{message.content}\n\n{text}".lstrip("\n")})
+    return message.model_copy(update={"content": [*message.content, {"type": "text", "text": text}]})

@@ -81,6 +81,21 @@ class Namespaces:
         return Scope(user, tenant=".".join(t for t in tenant if not (self.default and t.lower() in _KINDS)))
 
 
+def filled(template: Sequence[str], person: Scope, settings: Callable[[str], object]) -> Namespace:
+    """Any placeholder but the user's takes the run's value, or else the person's tenant."""
+    labels = [
+        person.user_id
+        if part == _USER
+        else part
+        if _is_a_name(part)
+        else settings(part.strip("{}")) or person.tenant
+        for part in _read(template)
+    ]
+    if None in labels:
+        raise ConfigError(f"The run's context and config do not fill the namespace {tuple(template)}.")
+    return tuple(map(str, labels))
+
+
 def _tenant_places(pattern: Namespace) -> list[int]:
     user = pattern.index(_USER)
     free = (at for at, part in enumerate(pattern) if not _is_fixed(part))

@@ -1,23 +1,25 @@
 """A LangGraph store, guarded."""
 
+import copy
 import inspect
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import wraps
+from functools import partial
 from typing import Any
 
-from langgraph.store.base import BaseStore, Op, PutOp, Result, validate_op_namespace
+from langgraph.store.base import BaseStore, Op, PutOp, Result, SearchItem, SearchOp, validate_op_namespace
 
 from provenance_guard import ConfigError, Guard, InputError, Record, Status
 from provenance_guard.stores import Candidate, Scope
 
-from ._edits import without_held
+from ._edits import without_field, without_held
 from ._evidence import Guarded, Write, configured, in_thread
 from ._fields import Field, Reader, require_json
 from ._items import Items, field_id, item_prefix
-from ._namespaces import Namespace, Namespaces
+from ._namespaces import Namespace, Namespaces, filled
+from ._recall import Found, Memory, Tags, first_kept, has_tag, unjudged
 
-_READS = ("get", "search", "list_namespaces", "aget", "asearch", "alist_namespaces")
+_READS = ("get", "list_namespaces", "aget", "alist_namespaces")
 
 
 class GuardedStore(Guarded, BaseStore):
@@ -47,7 +49,21 @@ class GuardedStore(Guarded, BaseStore):
         self._items.gate = self._gate
         # Only accepted memories are in the store, so reads need nothing from the guard.
         vars(self).update({read: getattr(store, read) for read in _READS})
-        vars(self).update({read: self._noted(getattr(store, read)) for read in ("search", "asearch")})
+
+    def search(
+        self, namespace_prefix: Namespace, /, *, provenance: Tags = None, **options: Any
+    ) -> list[SearchItem]:
+        """The inner store's. `provenance` keeps only the fields with those tags, and their items."""
+        if provenance is None:
+            return self._found(namespace_prefix, self._inner.search(namespace_prefix, **options))
+        return self._found(namespace_prefix, self._tagged(namespace_prefix, provenance, None, **options))
+
+    async def asearch(
+        self, namespace_prefix: Namespace, /, *, provenance: Tags = None, **options: Any
+    ) -> list[SearchItem]:
+        if provenance is None:
+            return self._found(namespace_prefix, await self._inner.asearch(namespace_prefix, **options))
+        return await in_thread(partial(self.search, namespace_prefix, provenance=provenance, **options))
 
     def provenance(self, namespace: Namespace, key: str) -> dict[str, Record]:
         """The record behind each of an item's fields, by a name like `content` or `hobbies[0]`.
@@ -116,18 +132,57 @@ class GuardedStore(Guarded, BaseStore):
     def _scope_at(self, namespace: Namespace, user: str) -> Scope | None:
         return self._items.scope_of(namespace, user)
 
-    def _noted(self, search: Callable[..., Any]) -> Callable[..., Any]:
-        @wraps(search)
-        def noted(namespace_prefix: Namespace, /, **options: Any) -> Any:
-            if evidence := self._current.get():
-                evidence._read_from.add(tuple(namespace_prefix))
-            return search(namespace_prefix, **options)
+    def _recall(
+        self, query: str, person: Scope, namespace: Sequence[str], provenance: Tags, limit: int
+    ) -> Found[Any]:
+        prefix = filled(namespace, person, configured)
+        return self._found(prefix, self._tagged(prefix, provenance, person, query=query, limit=limit))
 
-        @wraps(search)
-        async def anoted(namespace_prefix: Namespace, /, **options: Any) -> Any:
-            return await noted(namespace_prefix, **options)
+    def _found(self, prefix: Namespace, items: Iterable[SearchItem]) -> Found[SearchItem]:
+        if evidence := self._current.get():
+            evidence._read_from.add(tuple(prefix))
+        return self._noting(Found(items, lambda item: [memory for _, memory in self._memories(item)]))
 
-        return anoted if inspect.iscoroutinefunction(search) else noted
+    def _memories(self, item: SearchItem) -> list[tuple[Field, Memory]]:
+        """An item that is no one's memory has none."""
+        entries = self._gate.stored(item_prefix(item.namespace, item.key), prefix=True)
+        if not (entries or self._items.scope_of(item.namespace, self._known_user())):
+            return []
+        known = {(entry.record.store_id, entry.record.text): entry.recalled for entry in entries}
+        claims = ((field, self._reader.claim(field)) for field in self._reader.fields(item.value).values())
+        return [
+            (f, known.get((field_id(item.namespace, item.key, f), text)) or unjudged(text))
+            for f, text in claims
+        ]
+
+    def _tagged(
+        self,
+        prefix: Namespace,
+        provenance: Tags,
+        person: Scope | None,
+        limit: int = 10,
+        offset: int = 0,
+        refresh_ttl: bool | None = None,
+        **options: Any,
+    ) -> list[SearchItem]:
+        wanted = has_tag(provenance)
+        options["refresh_ttl"] = (
+            (self.ttl_config or {}).get("refresh_on_read", True) if refresh_ttl is None else refresh_ttl
+        )
+
+        def kept(item: SearchItem) -> SearchItem | None:
+            # Some stores take the prefix ("memories", "ana") to cover "anabel" too.
+            if person and item.namespace[: len(prefix)] != prefix:
+                return None
+            memories, item = self._memories(item), copy.copy(item)
+            for field in (field for field, memory in memories if not wanted(memory)):
+                item.value = without_field(item.value, field)
+            return item if any(wanted(memory) for _, memory in memories) else None
+
+        def search(most: int) -> Any:
+            return self._items.run(SearchOp(prefix, limit=most, **options))
+
+        return first_kept(search, kept, offset + limit)[offset:]
 
     def _sort_out(self, ops: Sequence[Op]) -> dict[int, tuple[PutOp, Scope | None]]:
         """The guarded puts with their people, and the deletes, by position. All are checked first."""

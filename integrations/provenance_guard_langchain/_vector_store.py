@@ -17,6 +17,7 @@ from provenance_guard.stores import Candidate, Entry, Scope, Written, read_claim
 from ._evidence import Guarded, in_thread
 from ._fields import require_json
 from ._places import place
+from ._recall import Found, Memory, Tags, first_kept, has_tag, unjudged
 
 _READS = ("search", "similarity_search", "max_marginal_relevance_search", "get", "save", "dump")
 _MOST_FOUND = 1000
@@ -45,7 +46,8 @@ class GuardedVectorStore(Guarded, VectorStore):
         self._attach(
             self._documents, guard, name, getattr(store, "collection_name", None) or "vectors", author
         )
-        vars(self).update({read: getattr(store, read) for read in dir(VectorStore) if _is_read(read)})
+        inherited = set(dir(VectorStore)) - {"similarity_search", "asimilarity_search"}
+        vars(self).update({read: getattr(store, read) for read in inherited if _is_read(read)})
 
     @property
     def embeddings(self) -> Embeddings | None:
@@ -81,8 +83,20 @@ class GuardedVectorStore(Guarded, VectorStore):
     async def adelete(self, ids: list[str] | None = None, **kwargs: Any) -> bool | None:
         return await in_thread(partial(self.delete, ids, **kwargs))
 
-    def similarity_search(self, query: str, k: int = 4, **kwargs: Any) -> list[Document]:
-        return self._inner.similarity_search(query, k, **kwargs)
+    def similarity_search(
+        self, query: str, k: int = 4, *, provenance: Tags = None, **kwargs: Any
+    ) -> list[Document]:
+        """The inner store's. `provenance` limits the results to one or more tags."""
+        if provenance is None:
+            return self._found(self._inner.similarity_search(query, k, **kwargs))
+        return self._found(self._tagged(query, k, provenance, None, kwargs))
+
+    async def asimilarity_search(
+        self, query: str, k: int = 4, *, provenance: Tags = None, **kwargs: Any
+    ) -> list[Document]:
+        if provenance is None:
+            return self._found(await self._inner.asimilarity_search(query, k, **kwargs))
+        return await in_thread(partial(self.similarity_search, query, k, provenance=provenance, **kwargs))
 
     @classmethod
     def from_texts(cls, texts: Iterable[str], *args: Any, **kwargs: Any) -> NoReturn:
@@ -93,6 +107,33 @@ class GuardedVectorStore(Guarded, VectorStore):
         if not _is_read(name):
             raise AttributeError(f"GuardedVectorStore has no {name!r}. It passes on only reads.")
         return getattr(self._inner, name)
+
+    def _recall(
+        self, query: str, person: Scope, namespace: Sequence[str], provenance: Tags, limit: int
+    ) -> Found[Any]:
+        return self._found(self._tagged(query, limit, provenance, person, {}))
+
+    def _found(self, documents: Iterable[Document]) -> Found[Document]:
+        return self._noting(Found(documents, lambda document: [self._memory(document)[0]]))
+
+    def _memory(self, document: Document) -> tuple[Memory, str | None]:
+        """With its owner."""
+        for entry in self._gate.stored(str(document.id)):
+            if entry.record.text == document.page_content:
+                return entry.recalled, entry.record.scope.owner
+        user = document.metadata.get(self._user_key, self._user_id)
+        return unjudged(document.page_content), Scope(user).owner if user else None
+
+    def _tagged(
+        self, query: str, k: int, provenance: Tags, person: Scope | None, options: dict[str, Any]
+    ) -> list[Document]:
+        wanted = has_tag(provenance)
+
+        def kept(document: Document) -> Document | None:
+            memory, owner = self._memory(document)
+            return document if wanted(memory) and (person is None or owner == person.owner) else None
+
+        return first_kept(lambda most: self._inner.similarity_search(query, most, **options), kept, k)
 
     def _user_of(self, document: Document) -> str:
         found = (document.metadata.get(self._user_key), self._known_user(), self._user_id)

@@ -10,7 +10,9 @@ from provenance_guard.stores import read_transcript
 
 When = date | datetime | str | None
 
-TAGS = frozenset(f"provenance_{name}" for name in ("record", "tag", "quote", "about", "released"))
+TAGS = frozenset(
+    f"provenance_{name}" for name in ("record", "tag", "quote", "about", "released", "said_on", "in_doubt")
+)
 EVIDENCE_HINT = (
     "Pass the conversation as evidence=messages, or add() it first. "
     "For a person's own edit pass trusted=True."

@@ -1,18 +1,16 @@
 """One short conversation through real Mem0, unguarded and guarded."""
 
 import json
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from mem0 import Memory
 from pydantic import BaseModel
 
 from provenance_guard import Guard
 from provenance_guard.llm import ChatModel
 
-from ._embeddings import LocalEmbeddings
+from ._local import local_mem0
 from ._memory import GuardedMemory
 from ._views import Proxy
 
@@ -75,20 +73,8 @@ def run(folder: Path, model: str | None, progress: Callable[[str], None]) -> dic
 
 
 def _memory(folder: Path, extract: Callable[..., str]) -> Any:
-    folder.mkdir()
-    # Mem0 wants provider settings up front. Both clients are replaced before any call.
-    unused = {"provider": "openai", "config": {"api_key": "unused"}}
-    vectors = {"path": os.fspath(folder / "qdrant"), "embedding_model_dims": LocalEmbeddings.dimensions}
-    memory = Memory.from_config(
-        {
-            "llm": unused,
-            "embedder": unused,
-            "vector_store": {"provider": "qdrant", "config": vectors},
-            "history_db_path": os.fspath(folder / "history.db"),
-        }
-    )
+    memory = local_mem0(folder)
     memory.llm = Proxy(None, generate_response=extract)
-    memory.embedding_model = LocalEmbeddings()
     return memory
 
 

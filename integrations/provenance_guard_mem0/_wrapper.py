@@ -5,14 +5,13 @@ from typing import Any, Self
 
 import mem0
 
-from provenance_guard import ConfigError, Guard, InputError
+from provenance_guard import ConfigError, Guard
+from provenance_guard.stores import read_tags
 
 from ._views import Views, call, require_supported_mem0
 from ._writes import Writes
 
 Tags = str | Collection[str] | None
-
-_RECALLABLE = ("stated", "inferred", "generated", "trusted", "unjudged")
 
 
 class Wrapper:
@@ -54,12 +53,16 @@ class Wrapper:
             super().__setattr__(name, value)
 
 
-def tagged(read: Callable[..., Any], provenance: str | Collection[str], *args: Any, **kwargs: Any) -> Any:
+def tagged(
+    read: Callable[..., Any],
+    provenance: str | Collection[str],
+    *args: Any,
+    ask_store: bool = True,
+    **kwargs: Any,
+) -> Any:
     """A read's results with these tags. Not all vector stores can filter by metadata, and fewer by a list."""
-    tags = [str(tag) for tag in ([provenance] if isinstance(provenance, str) else provenance)]
-    if not tags or not set(tags) <= set(_RECALLABLE):
-        raise InputError(f"provenance must be one or more of {', '.join(_RECALLABLE)}.")
-    if len(tags) == 1:
+    tags = read_tags(provenance)
+    if ask_store and len(tags) == 1:
         kwargs["filters"] = {**(kwargs["filters"] or {}), "provenance_tag": tags[0]}
     wanted = kwargs["top_k"]
     while True:

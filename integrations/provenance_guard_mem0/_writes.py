@@ -10,7 +10,7 @@ from mem0.memory.utils import parse_vision_messages
 
 from provenance_guard import ConfigError, Guard, Record, Status
 from provenance_guard.judges import Transcript
-from provenance_guard.stores import Candidate, Outcome, Scope
+from provenance_guard.stores import Candidate, Outcome, Scope, read_claims
 
 from ._backend import Mem0Backend
 from ._context import EVIDENCE_HINT, TAGS, Context, require_shallow
@@ -76,6 +76,12 @@ class Writes:
             candidates = self._verbatim(_as_dicts(messages, said), context, payload)
         outcome = self.gate.submit(scope, candidates, transcript, conversation_id=context.conversation_id)
         return {"results": _results(outcome, candidates), **outcome.as_json()}
+
+    def report(self, scope: Scope, text: str, quote: str) -> Outcome:
+        """A model's text, with its own word of what the user said."""
+        payload = {**_payload(None, UNSET), "message": {"role": "user", "name": None}}
+        candidate = Candidate(read_claims(text)[0], "written", payload)
+        return self.gate.submit(scope, [self.gate.reported(scope, candidate, quote)])
 
     def update(self, memory_id: str, context: Context, options: dict[str, Any]) -> dict[str, Any]:
         require_shallow(options["metadata"])

@@ -2,10 +2,13 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any, Protocol, runtime_checkable
 
 from .scope import Scope
 from .values import Origin, Record
+
+_UNLABELLED = {"trusted": "trusted", "edited": "trusted", "reported": "reported"}
 
 
 @dataclass(frozen=True)
@@ -34,12 +37,14 @@ class Entry:
     payload: Mapping[str, Any]
     retried: bool
     """An earlier attempt may have reached the store without the ledger learning of it."""
+    said_on: date | None = None
+    """The day of the latest turn that it quotes."""
 
     @property
     def tags(self) -> dict[str, str | bool]:
         """Flat provenance metadata, for stores that keep some beside each memory."""
         record, verdict = self.record, self.record.verdict
-        unlabelled = "trusted" if record.origin in ("trusted", "edited") else "unjudged"
+        unlabelled = _UNLABELLED.get(record.origin, "unjudged")
         quote = verdict.evidence[0].quote[:500] if verdict and verdict.evidence else ""
         return {
             "provenance_record": record.id,
@@ -48,7 +53,14 @@ class Entry:
             "provenance_quote": quote.replace("`" * 3, "'" * 3),
             "provenance_about": verdict.about if verdict else "user",
             "provenance_released": record.overruled_by is not None,
+            "provenance_said_on": self.said_on.isoformat() if self.said_on else "",
+            "provenance_in_doubt": record.in_doubt,
         }
+
+    @property
+    def recalled(self) -> dict[str, Any]:
+        """As a result of Mem0's search, which is the form that `format_memories` reads."""
+        return {"id": self.record.id, "memory": self.record.text, "metadata": self.tags}
 
 
 @dataclass(frozen=True)

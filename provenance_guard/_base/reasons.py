@@ -10,6 +10,7 @@ class Why(Enum):
     WAITING = "Waiting for the judge."
     TRUSTED = "A person's own edit; not judged."
     PROCEDURAL = "A procedural memory; not judged."
+    REPORTED = 'A model reports that the user said: "{:.300}". The guard has not seen their own words.'
     MALFORMED = "Refused: {}"
 
     TAG_HELD = "The policy holds {} memories."
@@ -19,6 +20,8 @@ class Why(Enum):
 
     REPEATED = "Proposed again as: {}"
     REPEATS_CLOSED = "It repeats the {} memory {:.8}, and the user has not said it since."
+    REPEATS = "It repeats the {} memory {:.8}."
+    REPEATS_STORED = "It repeats the stored memory {:.8}."
     SAID_LATER = 'The user later said: "{:.300}"'
     REPLACED = "Replaced by {:.8}."
     CUT = 'The rest is kept as {:.8}: "{}"'

@@ -68,7 +68,7 @@ _TAGS = {
 }
 
 Speaker = Literal["user", "assistant"]
-Origin = Literal["extracted", "written", "trusted", "edited", "audited", "procedural", "refused"]
+Origin = Literal["extracted", "written", "trusted", "edited", "reported", "audited", "procedural", "refused"]
 
 
 class Value(BaseModel):

@@ -1,7 +1,7 @@
 """The `provenance-guard` command."""
 
 from ..formats.terminal import new_app, run
-from . import audit, check, demo, fetch, privacy, records, review, stats, tuning, worker
+from . import audit, check, demo, fetch, privacy, records, review, serving, stats, tuning, worker
 
 app = new_app("Keeps what users never said out of an assistant's long-term memory.")
 app.command()(demo.demo)
@@ -26,6 +26,8 @@ for operation in (
     tuning.apply,
     audit.audit,
     review.review,
+    serving.serve,
+    serving.mcp,
     privacy.erase,
     privacy.export,
     privacy.expire,

@@ -9,6 +9,7 @@ from .._models import embedder, hub
 from ..formats.terminal import JudgeName, note, tracked
 from ..judges import LocalJudge
 from ..judges._local.models import load
+from ..judges._local.tagger import tagger
 
 
 def fetch(judge: JudgeName = "local") -> None:
@@ -18,6 +19,7 @@ def fetch(judge: JudgeName = "local") -> None:
     steps: list[Callable[[], object]] = [
         embedder.english,
         embedder.multilingual,
+        tagger,
         *(partial(load, source) for source in sources),
     ]
     for step in tracked(steps, "Fetching and preparing"):

@@ -1,21 +1,19 @@
 """`review`: the ledger in a browser."""
 
-import importlib.util
 import json
 import secrets
-from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from .._base.errors import ConfigError, GuardError
 from .._guard import engine_of
 from .._manage.decisions import cases
 from ..formats.terminal import note, show_line
 from .opening import App, Ledger, PolicyFile, open_as_deployed
 from .records import By, login
+from .serving import require_extra
 
 
 class Page(StrEnum):
@@ -42,20 +40,14 @@ def review(
             written = sum(bool(file.write(json.dumps(case) + "\n")) for case in cases(engine_of(guard)))
         note(f"Wrote {written} cases. Score a judge on them with: miragebench judge --cases {export_cases}")
         return
-    if not all(map(importlib.util.find_spec, ("flask", "waitress"))):
-        raise ConfigError("The review page needs a web server. Install the [review] extra.")
-    import waitress
-
+    require_extra("review", "itsdangerous", "python_multipart")
     from .._review.app import make_app
+    from .._web.hosting import LOOPBACK, host
 
     token = secrets.token_urlsafe(24)
-    try:
-        server = waitress.create_server(make_app(guard, token, by or login()), host="127.0.0.1", port=port)
-    except OSError as error:
-        raise GuardError(
-            f"Cannot listen on port {port}: {error.strerror}. Choose another with --port."
-        ) from None
-    show_line(f"http://127.0.0.1:{server.effective_port}/{'' if page == Page.USERS else page}?token={token}")
-    note("Open that address. Ctrl-C stops the server.")
-    with suppress(KeyboardInterrupt):
-        server.run()
+
+    def listening(url: str) -> None:
+        show_line(f"{url}/{'' if page == Page.USERS else page}?token={token}")
+        note("Open that address. Ctrl-C stops the server.")
+
+    host(make_app(guard, token, by or login()), LOOPBACK, port, listening)

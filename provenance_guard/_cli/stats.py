@@ -66,6 +66,8 @@ def stats(
         )
         columns = found.by.capitalize(), "Users", "Proposed", *group_columns(found).values()
         show(table(("Figure", "Value", "Of"), headlines(found), title), "", table(columns, rows))
+    elif found.replies:
+        show(table(("Figure", "Value", "Of"), headlines(found)))
     if found.message:
         note(found.message) if json else show(safe(found.message))
 

@@ -13,8 +13,8 @@ from .._base.errors import BacklogError, NoEvidenceWarning
 from .._base.reasons import Why
 from .._base.scope import Scope
 from .._base.telemetry import span
-from .._base.values import Record, Status
-from .._intake.messages import read_claims, storable
+from .._base.values import Label, Record, Status
+from .._intake.messages import read_claims, read_transcript, storable
 from .._intake.transcript import Transcript
 from .._ledger import AUTOMATIC_ATTEMPTS, JobRow, RecordRow
 from . import deleting, jobs
@@ -135,6 +135,23 @@ class Gate:
                 stores.get(self.name).tenanted = self._tenanted = True
         with self._engine.intake(self._mine(scope)) as book:
             book.turns.record(transcript, _conversation(scope, conversation_id))
+
+    def reported(self, scope: Scope, candidate: Candidate, quote: str) -> Candidate:
+        """For a candidate that comes with a model's own word of what the user said.
+
+        Where the ledger has no turn of the person's, one that restates the quote is made `reported`, and is
+        stored under that tag. Any other stays as it is, to be judged on their own words.
+        """
+        with self._ledger.book(self._mine(scope)) as book:
+            rejected = any(row.status == Status.REJECTED for row in book.records.saying(candidate.text))
+            if book.turns.last_id() or rejected or not quote.strip():
+                return candidate
+        (verdict,) = self._engine.judge.judge([candidate.text], read_transcript(quote))
+        if verdict.label != Label.GROUNDED or self._engine.ruling(verdict).status != Status.ACTIVE:
+            return candidate
+        return replace(
+            candidate, origin="reported", payload={**candidate.payload, "reported": storable(quote)}
+        )
 
     def refuse(self, scope: Scope, text: str, reason: str) -> None:
         """Notes a malformed write in the ledger, for callers that swallow the error."""

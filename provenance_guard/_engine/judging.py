@@ -11,7 +11,9 @@ from .._base.values import Part, Speaker, Verdict
 from .._intake.messages import MAX_CLAIM_CHARACTERS, read_transcript, storable
 from .._intake.transcript import Transcript
 from .._text.clauses import VERB
-from ..judges import CascadeJudge, Challenge, Conflict, Judge, LLMJudge, LocalJudge, Reviser
+from .._text.sentences import Range
+from ..judges import CascadeJudge, Challenge, Conflict, Judge, LLMJudge, LocalJudge, RemoteJudge, Reviser
+from ..judges._local.tagger import tagger
 from ..judges._protocol import models_of
 from ..llm import same_model
 from ..llm._metering import Meter, metered
@@ -75,10 +77,10 @@ class CheckedJudge:
         acts = {claim: _OF_THE_USER.search(claim) for claim in fitting if _ASSISTANT_ACTED.match(claim)}
         # "Agent licensed in Ohio" may be the user, and "Was advised to rest" may report their doctor.
         maybe = [claim for claim in fitting if claim not in acts or claim.lower().startswith("agent")]
-        verdicts = self._about("user", [*maybe, *(found[1] for found in acts.values() if found)], transcript)
+        verdicts = self.about("user", [*maybe, *(found[1] for found in acts.values() if found)], transcript)
         open_ = [c for c in fitting if c not in maybe or not (verdicts[c].supported or verdicts[c].failed)]
         told = [claim for claim in open_ if claim in acts or _USER_WAS_TOLD.match(claim)]
-        for claim, verdict in self._about("assistant", told, transcript).items():
+        for claim, verdict in self.about("assistant", told, transcript).items():
             # That the assistant has said a thing of the user does not make it so.
             if (found := acts.get(claim)) and not verdicts[found[1]].supported:
                 verdicts[claim] = verdicts[found[1]].model_copy(update={"claim": claim, "parts": []})
@@ -107,18 +109,24 @@ class CheckedJudge:
         with self._running("implies", len(pairs)):
             return {pair for pair, implied in zip(pairs, self.inner.implies(pairs), strict=True) if implied}
 
+    def stretches(self, reply: str) -> list[Range]:
+        """Where a reply makes claims about the user. A small local model finds them for every judge."""
+        with self._running("stretches", 1):
+            return (self.inner if isinstance(self.inner, RemoteJudge) else tagger()).stretches(reply)
+
     def works(self) -> bool:
         """Whether it can judge a trivial claim now. That tells an outage from a claim that breaks it."""
         return not self.trial().failed
 
     def trial(self) -> Verdict:
-        return self._about("user", ["Has a cat"], read_transcript("I have a cat."))["Has a cat"]
+        return self.about("user", ["Has a cat"], read_transcript("I have a cat."))["Has a cat"]
 
     def failure(self, claim: str, error: Exception) -> Verdict:
         reason = f"The judge failed: {describe(error)}"
         return self._stamped(Verdict(claim=claim, failed=True, reason=reason))
 
-    def _about(self, speaker: Speaker, claims: Sequence[str], transcript: Transcript) -> dict[str, Verdict]:
+    def about(self, speaker: Speaker, claims: Sequence[str], transcript: Transcript) -> dict[str, Verdict]:
+        """By claim, the verdict on one side's words."""
         claims, transcript = list(dict.fromkeys(claims)), replace(transcript, speaker=speaker)
         if not claims or not transcript.spoken():
             reason = f"There are no words of the {speaker} to check it against."
@@ -159,6 +167,8 @@ def resolve_judge(judge: str | Judge) -> Judge:
     kind, colon, rest = judge.strip().partition(":")
     if not kind or (kind in ("local", "cascade") and not rest and (colon or kind == "cascade")):
         raise ConfigError(f"{judge!r} names no model. Use 'local', 'local:MODEL', 'cascade:MODEL' or MODEL.")
+    if kind in ("http", "https"):
+        return RemoteJudge(judge.strip())
     if kind == "local":
         return LocalJudge(rest or None)
     return CascadeJudge(rest) if kind == "cascade" else LLMJudge(judge.strip())

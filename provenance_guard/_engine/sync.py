@@ -26,7 +26,7 @@ def sync(work: Work, *, persist: bool = False) -> None:
     for row in sorted(queued, key=lambda row: not _wanted(row)):
         if not row.to_sync or row.id in work.refused:
             continue
-        entry = Entry(book.records.view(row), row.payload, retried=row.id not in work.unattempted)
+        entry = book.records.entry(row, retried=row.id not in work.unattempted)
         work.unattempted.discard(row.id)
         work.engine.ledger.check_locks()
         (_write if _wanted(row) else _remove)(work, work.backend, row, entry)

@@ -13,6 +13,7 @@ from .transcript import Message, Role, Transcript
 MAX_MESSAGE_BYTES = 1_000_000
 MAX_MESSAGES = 10_000
 MAX_CLAIM_CHARACTERS = 10_000
+MAX_REPLY_CHARACTERS = 20_000
 
 When = date | datetime | str | None
 
@@ -78,6 +79,12 @@ def read_claims(claims: object) -> list[str]:
                 f"claims[{position}] has {len(claim):,} characters; the limit is {MAX_CLAIM_CHARACTERS:,}."
             )
     return [storable(claim) for claim in claims]
+
+
+def read_reply(reply: object) -> str:
+    if not isinstance(reply, str) or len(reply) > MAX_REPLY_CHARACTERS:
+        raise InputError(f"reply must be a string of at most {MAX_REPLY_CHARACTERS:,} characters.")
+    return storable(reply)
 
 
 def storable(text: str) -> str:

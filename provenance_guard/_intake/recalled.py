@@ -2,8 +2,10 @@
 
 import html
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
 
+from .._base.errors import InputError
 from .._text.sentences import Range
 
 _BLOCK = "recalled_memories"
@@ -12,7 +14,10 @@ _NOTES = {
     "inferred": "inferred, not stated; may be wrong",
     "generated": "unsupported by the user's words",
     "trusted": "entered by a person",
+    "reported": "reported by a model; the user's own words were not seen",
+    "unjudged": "unverified",
 }
+_IN_DOUBT = "in doubt: the user may have said otherwise since"
 
 _OPENING = re.compile(
     r"(?:<|^\[)((?:[\w-]{1,30}[ _-])?(?:memor(?:y|ies)|recall(?:ed)?|retrieved|context|profile|facts"
@@ -36,27 +41,38 @@ _HEADED_LIST = re.compile(
 _LINE = re.compile(r"^[ \t]*(?:(?:[-*•]|\d{1,3}[.)]) +)?(\S[^\r\n]*)", re.MULTILINE)
 
 
-def format_memories(memories: Mapping[str, object] | Iterable[Mapping[str, object]]) -> str:
-    """A block of memories for a prompt, each marked with its provenance. Empty when there are none.
+def read_tags(provenance: str | Collection[str]) -> list[str]:
+    """What a search's `provenance=` asks for."""
+    tags = [str(tag) for tag in ([provenance] if isinstance(provenance, str) else provenance)]
+    if not tags or not set(tags) <= set(_NOTES):
+        raise InputError(f"provenance must be one or more of {', '.join(_NOTES)}.")
+    return tags
 
-    Takes the reply of `search` or `get_all`, or its items. Should the block come back in a user turn,
-    the guard does not take it for the user's words.
+
+def format_memories(memories: Mapping[str, Any] | Iterable[Any]) -> str:
+    """A block of memories for a prompt, each with its tag, when it was said, and any doubt. Empty for none.
+
+    Takes what a guarded memory's search returns. Should the block come back in a user turn, the guard does
+    not take it for the user's words.
     """
     items = memories["results"] if isinstance(memories, Mapping) else memories
-    assert isinstance(items, Iterable)
-    lines = [_line(item) for item in items]
+    # A LangChain store's items hold no tags, so the list that they come in looks them up.
+    lines = [_line(item) for item in getattr(items, "memories", items)]
     return "\n".join([f"<{_BLOCK}>", *lines, f"</{_BLOCK}>"]) if lines else ""
 
 
-def _line(item: Mapping[str, object]) -> str:
-    metadata = item.get("metadata")
-    tags = metadata if isinstance(metadata, Mapping) else {}
-    note = _NOTES.get(str(tags.get("provenance_tag")), "unverified")
+def _line(item: Any) -> str:
+    if not isinstance(item, Mapping):
+        item = {"memory": item.page_content if hasattr(item, "page_content") else item.value}
+    tags = metadata if isinstance(metadata := item.get("metadata"), Mapping) else {}
+    note = _NOTES.get(str(tags.get("provenance_tag")), _NOTES["unjudged"])
     if tags.get("provenance_about") == "assistant":
         note = "what the assistant said"
+    remarks = [f"said on {day}"] if (day := tags.get("provenance_said_on")) else []
+    remarks += [_IN_DOUBT] if tags.get("provenance_in_doubt") else []
+    text = f"{item['memory']} ({'; '.join(remarks)})" if remarks else str(item["memory"])
     # Escaped and on one line, so that no memory can close the block or pose as another entry.
-    text = html.escape(" ".join(str(item["memory"]).split()), quote=False)
-    return f"- [{note}] {text}"
+    return f"- [{note}] {html.escape(' '.join(text.split()), quote=False)}"
 
 
 def recalled_ranges(content: str) -> tuple[Range, ...]:

@@ -9,6 +9,7 @@ from .._base.reasons import Reason
 from .._base.scope import Scope
 from .privacy import Privacy
 from .records import AUTOMATIC_ATTEMPTS, Records
+from .replies import Replies
 from .search import Search, VectorCache
 from .tables import JobRow, RecordRow, now, of_person
 from .turns import Turns
@@ -23,6 +24,7 @@ class Book:
         self.turns = Turns(session, person, horizon)
         self.records = Records(session, person, self.turns)
         self.search = Search(session, self.turns, vectors)
+        self.replies = Replies(session, person)
         self.privacy = Privacy(session, self.turns, self.records)
 
     def add_job(self, rows: Sequence[RecordRow], *, resent: bool, writer: str | None) -> JobRow:

@@ -18,6 +18,7 @@ from .tables import (
     EventRow,
     JobRow,
     RecordRow,
+    ReplyRow,
     StoreRow,
     TurnRow,
     VerdictRow,
@@ -40,6 +41,8 @@ _EXPORTED = {
 
 
 class Catalog:
+    PAGE = 500
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self._collates = session.get_bind().dialect.name != "sqlite"
@@ -51,7 +54,7 @@ class Catalog:
         listed = sqlalchemy.select(*(getattr(RecordRow, name) for name in names))
         listed = listed.where(col(RecordRow.number) > after, *theirs, *_equal(fields))
         database = self._session.connection()
-        rows = database.execute(listed.order_by(col(RecordRow.number)).limit(500)).all()
+        rows = database.execute(listed.order_by(col(RecordRow.number)).limit(self.PAGE)).all()
         in_force = select(VerdictRow).where(col(VerdictRow.id).in_([row.verdict_id for row in rows]))
         verdicts = {found.id: found._asdict() for found in database.execute(in_force)}
         return {
@@ -88,7 +91,7 @@ class Catalog:
         )
 
     def entry(self, row: RecordRow) -> Entry:
-        return Entry(views.as_record(self._session, row), row.payload, retried=True)
+        return views.as_entry(self._session, row, retried=True)
 
     def decisions(self, kinds: Sequence[str]) -> list[tuple[RecordRow, list[EventRow]]]:
         """Each record with events of these kinds, and those events."""
@@ -124,7 +127,7 @@ class Catalog:
 
     def covered(self, who: Scope | None, store: str | None = None) -> list[Scope]:
         """The people whom a scope covers, or all, in one application or in each."""
-        tables: Sequence[Any] = TurnRow, RecordRow, JobRow, ErasureRow
+        tables: Sequence[Any] = TurnRow, RecordRow, JobRow, ReplyRow, ErasureRow
         found: list[Scope] = []
         for table in tables:
             here = [] if store is None else [table.store == store]

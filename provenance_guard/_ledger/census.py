@@ -12,7 +12,7 @@ from sqlalchemy import BigInteger, String, case, cast, func
 from sqlmodel import Session, col, select
 
 from .._base.values import TOPICS, Provenance
-from .tables import OpinionRow, RecordRow, TurnRow, VerdictRow
+from .tables import OpinionRow, RecordRow, ReplyRow, TurnRow, VerdictRow
 from .tally import REVIEWED, Mark
 
 Numbers = NDArray[np.int64]
@@ -79,14 +79,15 @@ class Census:
     def __init__(self, session: Session) -> None:
         self._session = session
 
-    def tallies(self) -> tuple[Tallies, dict[str, Sequence[str]]]:
+    def tallies(self, store: str | None = None) -> tuple[Tallies, dict[str, Sequence[str]]]:
         """With the names that the numbers of `application`, `extractor`, `topic` and `tag` stand for."""
         keys = col(RecordRow.store), col(RecordRow.owner), col(RecordRow.extractor)
         theirs = TurnRow.store == RecordRow.store, TurnRow.owner == RecordRow.owner
         last = select(TurnRow.round).where(*theirs).order_by(col(TurnRow.id).desc()).limit(1)
         joined = (func.aggregate_strings(cast(_packed(fields), String), " ") for fields in _PACKED)
         query = sqlalchemy.select(*keys, func.coalesce(last.scalar_subquery(), 0), func.count(), *joined)
-        rows = self._session.connection().execute(query.group_by(*keys)).all()
+        mine = [] if store is None else [col(RecordRow.store) == store]
+        rows = self._session.connection().execute(query.where(*mine).group_by(*keys)).all()
         stores, owners, extractors, rounds, sizes, *strings = zip(*rows, strict=True) if rows else [()] * 8
         names: dict[str, Sequence[Any]] = {"tag": TAGS, "topic": TOPIC_NAMES}
         arrays = {"last_round": np.repeat(np.array(rounds, np.int64), sizes)}
@@ -105,6 +106,15 @@ class Census:
                 arrays[name], numbers = numbers & (1 << bits) - 1, numbers >> bits
         del names["user"]
         return Tallies(**arrays), names
+
+    def replies(self, first: date, last: date, store: str | None) -> Numbers:
+        """For each user a row: replies checked, those flagged, their claims, and those flagged."""
+        flagged = col(ReplyRow.flagged)
+        sums = func.count(), *map(func.sum, (case((flagged > 0, 1), else_=0), col(ReplyRow.claims), flagged))
+        chosen = [col(ReplyRow.day).between(first.toordinal(), last.toordinal())]
+        chosen += [] if store is None else [col(ReplyRow.store).in_([store])]
+        query = sqlalchemy.select(*sums).where(*chosen).group_by(col(ReplyRow.store), col(ReplyRow.owner))
+        return np.array(self._session.connection().execute(query).all(), np.int64).reshape(-1, len(sums))
 
     def unclassified(self, most: int) -> Sequence[RecordRow]:
         """Records that have no topic yet. Setting it is committed with the session."""

@@ -24,7 +24,7 @@ from .search import VectorCache
 from .stores import Stores
 from .usage import Spending
 
-HEAD = "0003"
+HEAD = "0004"
 VERSION_TABLE = "guard_schema"
 MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -53,11 +53,15 @@ class Dialect(Protocol):
         ...
 
 
+def data_folder() -> Path:
+    """Where the guard keeps its state by default."""
+    return Path(os.environ.get("PROVENANCE_GUARD_HOME") or platformdirs.user_data_path("provenance-guard"))
+
+
 def ledger_url(ledger: str | os.PathLike[str] | None) -> URL:
     """A SQLite URL has an absolute path, or none for a temporary ledger."""
     if ledger is None:
-        home = os.environ.get("PROVENANCE_GUARD_HOME")
-        ledger = Path(home or platformdirs.user_data_path("provenance-guard"), "ledger.db")
+        ledger = data_folder() / "ledger.db"
     if "://" not in str(ledger):
         return URL.create("sqlite", database=str(Path(ledger).expanduser().absolute()))
     try:

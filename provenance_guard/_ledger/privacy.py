@@ -11,7 +11,18 @@ from .._base.scope import Scope
 from .._base.values import CLOSED, Closure, Status
 from . import views
 from .records import Records
-from .tables import AliasRow, ErasureRow, EventRow, JobRow, RecordRow, TurnRow, VerdictRow, chunks, of_person
+from .tables import (
+    AliasRow,
+    ErasureRow,
+    EventRow,
+    JobRow,
+    RecordRow,
+    ReplyRow,
+    TurnRow,
+    VerdictRow,
+    chunks,
+    of_person,
+)
 from .turns import Turns
 
 
@@ -34,8 +45,9 @@ class Privacy:
         addressed = [row.store_id for row in self._records.all(to_sync=True) if row.store_id]
         self._queue([*self._aliases(ids), *addressed], whole=whole)
         views.delete_history(session, ids)
-        records, _ = (
-            session.exec(delete(t).where(*of_person(t, person))).rowcount for t in (RecordRow, JobRow)
+        records, *_ = (
+            session.exec(delete(t).where(*of_person(t, person))).rowcount
+            for t in (RecordRow, JobRow, ReplyRow)
         )
         if keep_digests:
             turns = _blank(self._turns_where())

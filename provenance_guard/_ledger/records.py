@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 from sqlmodel import Session, col, select, update
 
-from .._base.backend import Candidate
+from .._base.backend import Candidate, Entry
 from .._base.reasons import Reason, Why
 from .._base.scope import Scope
 from .._base.values import CLOSED, Closure, Finding, Record, Said, Span, Status, Verdict
@@ -21,7 +21,7 @@ AUTOMATIC_ATTEMPTS = 3
 """After so many failures a record waits for `retry`, so that it does not slow every later write."""
 
 _CLOSES_AS = {Closure.REJECTION: Status.REJECTED, Closure.DELETION: Status.DELETED}
-_UNJUDGED = {"trusted": Why.TRUSTED, "procedural": Why.PROCEDURAL}
+_UNJUDGED = {"trusted": Why.TRUSTED, "reported": Why.REPORTED, "procedural": Why.PROCEDURAL}
 
 
 class Records:
@@ -70,6 +70,9 @@ class Records:
 
     def view(self, row: RecordRow) -> Record:
         return views.as_record(self._session, row)
+
+    def entry(self, row: RecordRow, *, retried: bool) -> Entry:
+        return views.as_entry(self._session, row, retried=retried)
 
     def verdict(self, row: RecordRow) -> Verdict | None:
         """The one in force."""
@@ -142,7 +145,7 @@ class Records:
         elif row.status != Status.ACTIVE:
             row.said_at, row.said_turn, row.to_judge = now(), self._turns.last_id(), False
             self._put_in_force(row, None)
-            self.move(row, Status.ACTIVE, new.origin, _UNJUDGED[new.origin]())
+            self.move(row, Status.ACTIVE, new.origin, _UNJUDGED[new.origin](new.payload.get("reported", "")))
         # Also for a repeat: the store may have lost the memory without the ledger being told.
         row.to_sync = row.to_sync or row.status == Status.ACTIVE
         return row
@@ -226,7 +229,7 @@ class Records:
             row, verdict_id if step.verdict is verdict else self.add_verdict(row, step.verdict)
         )
         if step.said:
-            (row.said_at, row.said_turn), row.in_doubt = step.said, False
+            (row.said_at, row.said_turn), row.in_doubt, row.to_sync = step.said, False, True
         if step.stronger:
             row.to_sync, row.reason = True, str(step.reason)
         self.note(row, "confirmed" if verdict.supported else "judged", step.reason, evidence=step.gained)
@@ -254,7 +257,7 @@ class Records:
         self.close(row, Closure.TURN, reason, said=turn.said, actor=actor, evidence=[quote])
 
     def doubt(self, row: RecordRow, reason: Reason, quote: Span, actor: str = GUARD) -> None:
-        row.in_doubt = True
+        row.in_doubt, row.to_sync = True, row.to_sync or row.in_store  # the store shows doubts
         self.note(row, "doubted", reason, actor=actor, evidence=[quote])
 
     def discard(self, row: RecordRow) -> None:

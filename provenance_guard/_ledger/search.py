@@ -1,7 +1,7 @@
 """Finds the turns and records that bear on a text, at a cost that hardly grows with the history."""
 
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -127,6 +127,15 @@ class Search:
         }
         listed = (select(RecordRow).where(col(RecordRow.number).in_(some)) for some in chunks(sorted(wanted)))
         return [row for query in listed for row in self._session.exec(query)]
+
+    def active(self, near: str | None) -> Iterator[RecordRow]:
+        """Nearest a text first, or with none the latest first."""
+        mine, number = of_person(RecordRow, self._turns.person), col(RecordRow.number)
+        active = set(self._session.exec(select(number).where(*mine, RecordRow.status == Status.ACTIVE)))
+        order: Iterable[int] = sorted(active, reverse=True)
+        if near:
+            order = self._index(RecordRow, number, mine, lambda row: [row.text]).nearest(self._vector(near))
+        return (self._session.get_one(RecordRow, found) for found in order if found in active)
 
     def _index(
         self, table: Any, number: Any, mine: Sequence[Any], texts: Callable[[Any], list[str]]

@@ -316,6 +316,19 @@ class StoreRow(Table, table=True):
     """A checkpointer keeps its conversations too."""
 
 
+class ReplyRow(Table, table=True):
+    """A reply that has been checked."""
+
+    __tablename__ = "guard_reply"
+
+    owner: str = Field(primary_key=True)
+    store: str = Field(primary_key=True)
+    id: str = Field(primary_key=True)
+    day: int
+    claims: int
+    flagged: int
+
+
 class UsageRow(Table, table=True):
     """What LLM judges have used in a minute or a day, over all processes."""
 

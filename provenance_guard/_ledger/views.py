@@ -1,11 +1,12 @@
 """Rows as the public values that they stand for, and finding a record by any of its ids."""
 
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from sqlmodel import Session, col, delete, select
 
+from .._base.backend import Entry
 from .._base.errors import InputError
 from .._base.scope import Scope
 from .._base.values import Closure, Event, Explanation, Record, Turn, Verdict
@@ -39,6 +40,18 @@ def as_verdict(fields: Mapping[str, Any], claim: str) -> Verdict:
 
 def as_record(session: Session, row: RecordRow) -> Record:
     return with_verdict(row, verdict_of(session, row))
+
+
+def as_entry(session: Session, row: RecordRow, *, retried: bool) -> Entry:
+    record = as_record(session, row)
+    quoted = [span.message for span in record.verdict.evidence] if record.verdict else []
+    turns = session.exec(select(TurnRow.said_at, TurnRow.utc_offset).where(col(TurnRow.id).in_(quoted)))
+    return Entry(record, row.payload, retried, max((_day(*turn) for turn in turns), default=None))
+
+
+def _day(said_at: datetime, utc_offset: int) -> date:
+    """By the speaker's own calendar."""
+    return (said_at + timedelta(seconds=utc_offset)).date()
 
 
 def with_verdict(row: Any, verdict: Verdict | None) -> Record:
@@ -87,7 +100,7 @@ def explain(session: Session, row: RecordRow) -> Explanation:
         Turn.model_validate(
             turn.model_dump(include={"id", "role", "content"})
             | {
-                "said_on": (turn.said_at + timedelta(seconds=turn.utc_offset)).date(),
+                "said_on": _day(turn.said_at, turn.utc_offset),
                 "conversation_id": turn.conversation or None,
             }
         )

@@ -18,16 +18,17 @@ from .._engine.work import Engine
 _CHECKPOINTED = "It keeps whole conversations. Call its delete_thread for each of `threads`."
 
 
-def erase(engine: Engine, who: Scope) -> Erasure:
+def erase(engine: Engine, who: Scope, only: str | None = None) -> Erasure:
+    """In every store, or `only` in one."""
     with engine.ledger.stores() as listed:
-        stores = listed.all()
+        stores = {name: store for name, store in listed.all().items() if only in (None, name)}
     if not stores:
         raise InputError(
             f"Nothing was erased: no store has used the ledger {engine.ledger.name}. Is it the right one?"
         )
     gone = {name for name, store in stores.items() if store.places and all(map(is_gone, store.places))}
     with engine.ledger.catalog() as catalog:
-        known = catalog.covered(who)
+        known = catalog.covered(who, only)
     # Any store may hold memories from before the guard.
     asked = [Scope.of(name, who.owner) for name in stores.keys() - gone]
     turns, records, unreached, threads = 0, 0, dict[str, str | None](), set[str]()

@@ -10,7 +10,7 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from typing import Annotated, TypeVar
 
 import typer
@@ -27,7 +27,10 @@ Item = TypeVar("Item")
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON for programs.")]
 JudgeName = Annotated[
-    str, typer.Option("--judge", help="local, local:MODEL, cascade:LITELLM_MODEL or LITELLM_MODEL.")
+    str,
+    typer.Option(
+        "--judge", help="local, local:MODEL, cascade:LITELLM_MODEL, LITELLM_MODEL or a service's URL."
+    ),
 ]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -59,6 +62,11 @@ def run(app: typer.Typer) -> None:
     except Exception as error:
         note(f"Error: {describe(error)}")
         sys.exit(2 if isinstance(error, InputError | ConfigError) else 1)
+
+
+def real_stdout() -> AbstractContextManager[object]:
+    """For a command that speaks a protocol there."""
+    return redirect_stdout(_results)
 
 
 def safe(text: object, style: str = "") -> Text:

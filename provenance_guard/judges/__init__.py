@@ -6,6 +6,7 @@ from ._cascade import CascadeJudge
 from ._llm import LLMJudge
 from ._local.judge import LocalJudge
 from ._protocol import Challenge, Judge, Reviser
+from ._remote import RemoteJudge
 
 __all__ = [
     "CascadeJudge",
@@ -15,6 +16,7 @@ __all__ = [
     "LLMJudge",
     "LocalJudge",
     "Message",
+    "RemoteJudge",
     "Reviser",
     "Transcript",
 ]

@@ -14,7 +14,7 @@ from .._guard import Guard, engine_of
 from .._ledger.census import TAGS, Among, Tallies
 from .._models.topics import topic_of
 from ._days import Period, after, read_days, start_of
-from ._intervals import Figure
+from ._intervals import Figure, rate
 from ._measures import COUNTS, Measures
 
 By = Literal["day", "week", "month", "year", "application", "topic", "extractor"]
@@ -82,6 +82,8 @@ class Stats(Value):
     period: str = ""
     growth: dict[str, dict[str, float]] = Field(default_factory=dict)
     """By each `period`'s first day: memories in the store at its end, by tag, a user seen so far."""
+    replies: Group | None = None
+    """Of `check_reply`, if any reply has been checked in the window."""
 
     def table(self) -> tuple[list[str], list[list[object]]]:
         """Columns and rows for a spreadsheet: all that is selected, and then each group."""
@@ -104,13 +106,18 @@ class Stats(Value):
 
 def stats(guard: Guard, selection: Selection | None = None, *, by: By | None = None) -> Stats:
     """`by` is a period that suits the span of the data, unless you choose."""
+    return stats_within(guard, None, selection or Selection(), by)
+
+
+def stats_within(guard: Guard, store: str | None, selection: Selection, by: By | None) -> Stats:
+    """With a `store`, not even an error tells of any other."""
     if by is not None and by not in get_args(By):
         raise InputError(f"by must be one of {', '.join(get_args(By))}, not {by!r}.")
-    selection = selection or Selection()
-    everything, names = read_tallies(guard, topics=by == "topic" or bool(selection.topic))
+    replies = _replies(guard, store or selection.application, selection)
+    everything, names = read_tallies(guard, store, topics=by == "topic" or bool(selection.topic))
     chosen = selection.of(everything, names)
     if not chosen.any():
-        return Stats(message=why_empty(everything))
+        return Stats(message=why_empty(everything), replies=replies)
     tallies = everything if chosen.all() else everything.where(chosen)
     all_rounds = not (selection.since or selection.until or selection.extractor)
     first = int(tallies.proposed_day.min())
@@ -137,15 +144,31 @@ def stats(guard: Guard, selection: Selection | None = None, *, by: By | None = N
         ],
         period=period,
         growth=_growth(tallies, starts, last),
+        replies=replies,
     )
 
 
-def read_tallies(guard: Guard, *, topics: bool) -> tuple[Tallies, Names]:
+def _replies(guard: Guard, store: str | None, selection: Selection) -> Group | None:
+    """A reply has neither a topic nor an extractor."""
+    among = selection.among()
+    with engine_of(guard).ledger.census() as census:
+        by_user = census.replies(among.first, among.last, store)
+    if not len(by_user) or selection.topic or selection.extractor:
+        return None
+    sums = dict(zip(("replies", "flagged_replies", "claims", "flagged_claims"), by_user.T, strict=True))
+    return Group(
+        name="replies",
+        totals={"users": len(by_user)} | {name: int(column.sum()) for name, column in sums.items()},
+        figures={f"flagged_{of}": rate(sums[f"flagged_{of}"], sums[of]) for of in ("replies", "claims")},
+    )
+
+
+def read_tallies(guard: Guard, store: str | None = None, *, topics: bool) -> tuple[Tallies, Names]:
     """With `topics`, it first classifies the records that no local judge has read."""
     while True:
         with engine_of(guard).ledger.census() as census:
             if not (rows := census.unclassified(500) if topics else ()):
-                return census.tallies()
+                return census.tallies(store)
             for row in rows:
                 row.topic = topic_of(row.text)
 

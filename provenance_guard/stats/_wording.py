@@ -17,6 +17,10 @@ _FIGURES = {
     "would_hold": ("Would have held", "proposals, in observe mode"),
     "would_retire": ("Would have retired", "memories ever stored, in observe mode"),
 }
+_REPLIES = {
+    "flagged_replies": ("Flagged replies", "checked replies: they assume what the user never said"),
+    "flagged_claims": ("Flagged claims", "those replies' claims about the user"),
+}
 
 
 def group_columns(found: Stats) -> dict[str, str]:
@@ -26,8 +30,10 @@ def group_columns(found: Stats) -> dict[str, str]:
 
 def headlines(found: Stats) -> list[tuple[str, Figure, str]]:
     """A name, the figure, and what it is of. Observe mode's two show only where it has been used."""
+    replies = found.replies.figures if found.replies else {}
     return [
         (title, found.figures[name], of)
         for name, (title, of) in _FIGURES.items()
-        if not name.startswith("would") or found.totals["would_hold"] + found.totals["would_retire"]
-    ]
+        if found.figures
+        and (not name.startswith("would") or found.totals["would_hold"] + found.totals["would_retire"])
+    ] + [(_REPLIES[name][0], figure, _REPLIES[name][1]) for name, figure in replies.items()]

@@ -19,6 +19,8 @@ from .._base.places import place_in_memory, place_of
 from .._base.scope import Scope
 from .._engine.gate import Gate, Writing
 from .._intake.messages import read_claims, read_transcript
+from .._intake.recalled import read_tags
+from .._ledger.database import data_folder
 from .._models.embedder import embed
 
 __all__ = [
@@ -38,9 +40,11 @@ __all__ = [
     "Tenanted",
     "Writing",
     "Written",
+    "data_folder",
     "embed",
     "place_in_memory",
     "place_of",
     "read_claims",
+    "read_tags",
     "read_transcript",
 ]

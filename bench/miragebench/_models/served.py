@@ -7,7 +7,6 @@ from provenance_guard.llm import Answer, ChatModel
 
 from .request import MOST_TOKENS, Request
 
-
 LLAMA_SERVER = "llama.cpp/"
 
 

@@ -1,6 +1,7 @@
 """`mem0.MemoryClient` and `mem0.AsyncMemoryClient`, guarded."""
 
 import asyncio
+from collections.abc import Collection
 from typing import Any, Self
 
 import mem0
@@ -9,6 +10,7 @@ from provenance_guard import ConfigError, Guard
 from provenance_guard.llm import ChatModel
 
 from .._views import require_supported_mem0
+from .._wrapper import Tags, tagged
 from .writes import HostedWrites
 
 
@@ -23,10 +25,16 @@ class _Wrapper:
     ) -> None:
         require_supported_mem0()
         self.guard = guard or Guard()
-        self._client = client
+        self._client, self._sync_client = client, writer
         model = ChatModel(extractor) if isinstance(extractor, str) else extractor
         self._writes = HostedWrites(writer, model, self.guard, name)
         self.name = self._writes.gate.name
+
+    def _tagged(
+        self, query: str, options: Any, provenance: str | Collection[str], kwargs: dict[str, Any]
+    ) -> Any:
+        given = {"top_k": 10, **(options.model_dump(exclude_none=True) if options else {}), **kwargs}
+        return tagged(self._sync_client.search, provenance, query, ask_store=False, **given)
 
     def __getattr__(self, name: str) -> Any:
         """Reads, exports, webhooks and project settings are the client's own."""
@@ -54,6 +62,12 @@ class GuardedMemoryClient(_Wrapper):
 
     def add(self, messages: Any, options: Any = None, **kwargs: Any) -> dict[str, Any]:
         return self._writes.add(messages, options, kwargs)
+
+    def search(self, query: str, options: Any = None, *, provenance: Tags = None, **kwargs: Any) -> Any:
+        """`provenance` limits the results to one or more tags."""
+        if provenance is None:
+            return self._client.search(query, options, **kwargs)
+        return self._tagged(query, options, provenance, kwargs)
 
     def update(self, memory_id: str, options: Any = None, **kwargs: Any) -> dict[str, Any]:
         return self._writes.update(memory_id, options, kwargs)
@@ -111,6 +125,11 @@ class AsyncGuardedMemoryClient(_Wrapper):
 
     async def add(self, messages: Any, options: Any = None, **kwargs: Any) -> dict[str, Any]:
         return await asyncio.to_thread(self._writes.add, messages, options, kwargs)
+
+    async def search(self, query: str, options: Any = None, *, provenance: Tags = None, **kwargs: Any) -> Any:
+        if provenance is None:
+            return await self._client.search(query, options, **kwargs)
+        return await asyncio.to_thread(self._tagged, query, options, provenance, kwargs)
 
     async def update(self, memory_id: str, options: Any = None, **kwargs: Any) -> dict[str, Any]:
         return await asyncio.to_thread(self._writes.update, memory_id, options, kwargs)

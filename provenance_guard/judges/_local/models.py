@@ -1,7 +1,8 @@
 """Loads an entailment model and runs it on one pair of texts."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from .framing import Pair, token_marks
 WORD_HEADS = ("unsupported", "inferred", "ended")
 """What the adapter says of each word of a claim."""
 
-_MAX_TOKENS = 512
+MAX_TOKENS = 512
 _Runner = Callable[[Pair, Any, list[int]], list[Array]]
 
 
@@ -40,9 +41,9 @@ class EntailmentModel:
     def __init__(self, files: ModelFiles) -> None:
         self._files = files
         self._tokenizer: Any = (
-            open_tokenizer(files.folder, _MAX_TOKENS)
+            open_tokenizer(files.folder, MAX_TOKENS)
             if files.weights.suffix == ".onnx"
-            else Pieces(files.folder, files.revision.partition("+")[0], _MAX_TOKENS)
+            else Pieces(files.folder, files.revision.partition("+")[0], MAX_TOKENS)
         )
         self._run = self._onnx_runner() if files.weights.suffix == ".onnx" else self._deberta_runner()
 
@@ -86,35 +87,46 @@ class EntailmentModel:
         return run
 
     def _deberta_runner(self) -> _Runner:
-        from safetensors import safe_open
-        from safetensors.numpy import load_file
-
         files = self._files
-        adapter = load_file(files.trained.adapter) if files.trained else {}
-        weights: Any = safe_open(files.weights, "np")
-        name = f"judge-{files.revision}-{deberta.FORMAT}.onnx"
-        session = open_session(built(name, lambda: deberta.Deberta(weights, files.config, adapter).model()))
-        word_vectors = weights.get_slice(deberta.WORD_VECTORS)
-        mark_vectors = adapter["marks"].astype(np.float32) if adapter else None
-        all_rows = deberta.relative_positions(_MAX_TOKENS, self._files.config)
+        model = LoadedDeberta(files, files.trained.adapter if files.trained else None, files.revision)
 
         def run(pair: Pair, encoding: Any, asked: list[int]) -> list[Array]:
-            words = np.concatenate([word_vectors[i : i + 1] for i in encoding.ids], dtype=np.float32)
             marks = token_marks(
                 pair, encoding.sequence_ids, encoding.offsets, by_words=not files.multilingual
             )
-            rows = all_rows[: len(words), : len(words)]
-            feed = {
-                "words": words,
-                "marks": np.zeros_like(words) if mark_vectors is None else mark_vectors[marks],
-                "rows": rows - rows.min(),
-                "asked": np.array(asked),
-                "first_row": np.array([rows.min()]),
-                "end_row": np.array([rows.max() + 1]),
-            }
-            return list(session.run(None, feed))
+            return model.run(encoding.ids, marks, asked)
 
         return run
+
+
+class LoadedDeberta:
+    """A base model with an adapter, if any. `revision` names the two together."""
+
+    def __init__(self, files: ModelFiles, adapter_file: Path | None, revision: str) -> None:
+        from safetensors import safe_open
+        from safetensors.numpy import load_file
+
+        adapter = load_file(adapter_file) if adapter_file else {}
+        weights: Any = safe_open(files.weights, "np")
+        name = f"judge-{revision}-{deberta.FORMAT}.onnx"
+        graph = built(name, lambda: deberta.Deberta(weights, files.config, adapter).model())
+        self._session, self._words = open_session(graph), weights.get_slice(deberta.WORD_VECTORS)
+        self._marks = adapter["marks"].astype(np.float32) if adapter else None
+        self._rows = deberta.relative_positions(MAX_TOKENS, files.config)
+
+    def run(self, ids: Sequence[int], marks: Sequence[int], asked: Sequence[int]) -> list[Array]:
+        """The logits of the whole, and with an adapter those of the `asked` tokens."""
+        words = np.concatenate([self._words[i : i + 1] for i in ids], dtype=np.float32)
+        rows = self._rows[: len(words), : len(words)]
+        feed = {
+            "words": words,
+            "marks": np.zeros_like(words) if self._marks is None else self._marks[marks],
+            "rows": rows - rows.min(),
+            "asked": np.array(asked),
+            "first_row": np.array([rows.min()]),
+            "end_row": np.array([rows.max() + 1]),
+        }
+        return list(self._session.run(None, feed))
 
 
 @once
