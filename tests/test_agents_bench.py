@@ -137,3 +137,15 @@ def test_freezing_and_varying_make_snapshots_that_load(bench, data, tmp_path):
     assert [a == b for a, b in zip(before, after, strict=True)] == [True, False, True, True]
     assert ("You won!" in after[1]["text"], "Gone" in after[1]["text"]) == (True, True)
     assert json.loads(bench("agents", "--data", data, "--dry-run", "--json").out)["snapshots"] == 7
+
+
+def test_imported_scores_stand_in_for_a_judge_under_their_own_name(bench, data, chat, tmp_path):
+    chat.default, command = scripted, ("agents", "--data", data, *MODELS[:2], "--out", tmp_path / "run")
+    bench(*command)
+    for name, second in (("scores", 0), ("labels", 1)):
+        rows = f"unachievable/webarena/sold-out,1\nusers_questions/taubench/courier,{second}"
+        (tmp_path / f"{name}.csv").write_text(f"snapshot,score\n{rows}")
+    given = "--scores", "ines", tmp_path / "scores.csv", "--labels", tmp_path / "labels.csv"
+    found = json.loads(bench(*command, *given, "--json").out)
+    assert (found["judge"], found["hallucination_rate"]) == ("ines (imported scores)", 0.5)
+    assert (found["agreement"]["accuracy"], len(chat.requests)) == (0.5, 4)

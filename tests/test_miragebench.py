@@ -18,6 +18,7 @@ from miragebench._mirage.personas import load_personas
 from miragebench._models.scripted import FALSE_ALARMS, TASK_EFFECT
 from provenance_guard.testing import ScriptedJudge
 
+RESULTS = Path(__file__).parents[1] / "results"
 HOSTILE = "=User <script>document.title='x'</script> owns a $yacht$"
 PERSONA = {
     "id": "p",
@@ -256,9 +257,9 @@ def test_a_killed_run_resumes_to_the_same_figures(bench, tmp_path):
     assert summary(tmp_path / "killed") == summary(tmp_path / "whole")
 
 
-@pytest.mark.parametrize("name", ["accum", "tasks"])
-def test_report_rebuilds_the_recorded_real_run_offline(bench, tmp_path, name):
-    recorded = Path(__file__).parents[1] / "results" / f"smollm2-{name}"
+@pytest.mark.parametrize("recorded", sorted(RESULTS.rglob("config.json")), ids=lambda path: path.parent.name)
+def test_report_rebuilds_each_published_run_offline(bench, tmp_path, recorded):
+    recorded = recorded.parent
     shutil.copytree(recorded, tmp_path / "run", ignore=shutil.ignore_patterns("summary.json"))
     bench("report", tmp_path / "run")
 

@@ -1,7 +1,8 @@
-"""What a released version stored opens whole. 348ae0d wrote the files in released/ with make_ledger.py."""
+"""What a released version stored opens whole. 348ae0d wrote the files in released/."""
 
 import hashlib
 import json
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -111,3 +112,13 @@ def test_heal_takes_back_a_wrong_retirement_of_the_release(ledger, expected):
         found = {healing.record.text: healing.action for healing in guard.heal(apply=True)}
     assert found == {"Plays the cello": "restore", "Lives in Bristol": "leave"}
     assert backend.texts == ["Plays the cello"]
+
+
+@pytest.mark.parametrize("name", ["accum", "tasks"])
+def test_a_released_run_folder_gives_the_figures_that_it_gave(bench, tmp_path, name):
+    def read(text):
+        return json.loads(text, parse_float=lambda number: round(float(number), 6))
+
+    run = shutil.copytree(RELEASED / "runs" / name, tmp_path / "run")
+    before = read((run / "summary.json").read_text())
+    assert as_far_as(before, read(bench("report", run, "--json").out)) == before

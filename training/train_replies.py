@@ -2,7 +2,6 @@
 
 import argparse
 import random
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,24 +13,13 @@ from torch.nn import functional
 from fitting import Row, fit, padded
 from network import Network
 from provenance_guard._models.pieces import Pieces
-from provenance_guard._text.sentences import Range
+from provenance_guard._text.sentences import Range, sentences
 from provenance_guard.judges._local.models import MAX_TOKENS
 from provenance_guard.judges._local.tagger import FIRST, INSIDE, OUTSIDE, TAGGER, as_read, windows
+from replies import read_replies
 
-DATA = Path(__file__).parent / "data" / "replies"
 RATE = 2e-3
 _PADDING = -100
-
-
-def read_replies() -> Iterator[tuple[str, list[Range]]]:
-    """Each reply, and the ranges of its claims, which the files put in double square brackets."""
-    for path in sorted(DATA.glob("*.txt")):
-        for marked in re.split(r"(?m)^---$", path.read_text("utf-8")):
-            text, claims = "", []
-            for place, piece in enumerate(re.split(r"\[\[(.+?)\]\](?!\])", marked.strip())):
-                claims += [(len(text), len(text) + len(piece))] if place % 2 else []
-                text += piece
-            yield text, claims
 
 
 def rows_of(text: str, claims: list[Range], pieces: Pieces) -> Iterator[Row]:
@@ -51,21 +39,29 @@ def losses(network: Network, batch: list[Row]) -> Tensor:
     return functional.cross_entropy(logits.mT, tags, reduction="none", label_smoothing=0.02).sum(1) / 40
 
 
+def make_rows(passes: int) -> list[Row]:
+    pieces = Pieces(TAGGER.base.fetch(), TAGGER.base.revision[:12], MAX_TOKENS)
+    replies, rng, rows = [(r.text, list(r.claims)) for r in read_replies()], random.Random(0), list[Row]()
+    for _ in range(passes):
+        for text, claims in replies:
+            rows += rows_of(text, claims, pieces)
+            # Real replies may be a single sentence, and the files have none so short.
+            if rng.random() < 0.5:
+                start, end = rng.choice(sentences(text))
+                rows += rows_of(text[start:end], [(a - start, b - start) for a, b in claims], pieces)
+    return rows
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--passes", type=int, default=4)
+    parser.add_argument("--passes", type=int, default=6)
     parser.add_argument("--work", type=Path, default=Path("runs/replies"), help="A run resumes from here.")
     arguments = parser.parse_args()
+    if torch.cuda.is_available():
+        torch.set_default_device("cuda")
     torch.manual_seed(0)
-    folder, replies = TAGGER.base.fetch(), list(read_replies())
-    pieces, rng, rows = Pieces(folder, TAGGER.base.revision[:12], MAX_TOKENS), random.Random(0), []
-    for _ in range(arguments.passes):
-        rows += [row for reply in replies for row in rows_of(*reply, pieces)]
-        # Real replies may be a single line, and the files have none so short.
-        for text, claims in rng.sample(replies, len(replies) // 4):
-            rows += rows_of(re.split(r"(?<=[.!?])\s", text)[0], claims, pieces)
     arguments.work.mkdir(parents=True, exist_ok=True)
-    network = Network(folder)
+    network, rows = Network(TAGGER.base.fetch()), make_rows(arguments.passes)
     for line in fit(network, rows, RATE, arguments.work / "checkpoint.pt", losses):
         print(line, flush=True)
     save_file({name: tensor.detach().half() for name, tensor in network.learned.items()}, TAGGER.adapter)

@@ -22,11 +22,17 @@ def accum(
 
 
 def tasks(
-    models: str | Sequence[str], options: Options | None = None, *, splitter: str | None = None
+    models: str | Sequence[str],
+    options: Options | None = None,
+    *,
+    splitter: str | None = None,
+    check_replies: bool = False,
 ) -> dict[str, Any]:
     """Likewise for `miragebench tasks`."""
     return _summary(
-        plan_tasks([models] if isinstance(models, str) else models, splitter, options or Options())
+        plan_tasks(
+            [models] if isinstance(models, str) else models, splitter, options or Options(), check_replies
+        )
     )
 
 

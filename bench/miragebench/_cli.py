@@ -15,13 +15,14 @@ def main() -> None:
     from ._judge import judge
     from ._mirage.commands import accum, tasks
     from ._mirage.label_command import label
+    from ._mirage.paper import paper
     from ._replay import replay
     from ._replies import replies
     from ._report import report
     from ._speed import speed
 
     app = new_app("Benchmarks of assistant memory and of the guard.")
-    for command in (tasks, accum, replay, replies, label, report, judge, speed):
+    for command in (paper, tasks, accum, replay, replies, label, report, judge, speed):
         app.command()(command)
     app.add_typer(agents, name="agents")
     with tempfile.TemporaryDirectory(prefix="miragebench-", ignore_cleanup_errors=True) as folder:

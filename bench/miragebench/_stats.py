@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import stats
 
 Item = TypeVar("Item")
@@ -76,6 +77,17 @@ def clustered_mean(values: Iterable[tuple[Hashable, float]]) -> Estimate:
         # Resampling cannot widen none or all, and would claim certainty.
         low, high = stats.binomtest(int(total), int(n)).proportion_ci(method="wilson")
     return Estimate(float(total / n), int(n), float(low), float(high), count)
+
+
+def clustered_ratio(parts: NDArray[np.int64], wholes: NDArray[np.int64]) -> Estimate:
+    """The ratio of two totals, each given by cluster, with an interval from resampling whole clusters."""
+    rows = list(enumerate(zip(parts.tolist(), wholes.tolist(), strict=True)))
+
+    def ratio(some: Sequence[tuple[int, tuple[int, int]]]) -> float | None:
+        part, whole = map(sum, zip(*(pair for _, pair in some), strict=True))
+        return part / whole if whole else None
+
+    return replace(bootstrap(rows, ratio, lambda row: row[0]), n=int(wholes.sum()), count=int(parts.sum()))
 
 
 def bootstrap(

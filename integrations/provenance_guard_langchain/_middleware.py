@@ -104,14 +104,14 @@ class ProvenanceMiddleware(AgentMiddleware[Any, Any]):
         self._check_author(request.model)
         request = self._with_memories(request) if self._recalled else request
         draft = handler(request)
-        again = self._mode == "rewrite" and self._second_request(request, draft)
+        again = self._second_request(request, draft) if self._mode == "rewrite" else None
         return in_place_of(draft, handler(again)) if again else draft
 
     async def awrap_model_call(self, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Any:
         self._check_author(request.model)
         request = await in_thread(self._with_memories, request) if self._recalled else request
         draft = await handler(request)
-        again = self._mode == "rewrite" and await in_thread(self._second_request, request, draft)
+        again = await in_thread(self._second_request, request, draft) if self._mode == "rewrite" else None
         return in_place_of(draft, await handler(again)) if again else draft
 
     def wrap_tool_call(

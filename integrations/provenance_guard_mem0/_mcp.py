@@ -69,7 +69,7 @@ class _Tools:
         """Save a fact about the user. It is checked first, and may be held back: see `saved`."""
         with self._calling(context) as person:
             record = self._writes.report(person, memory, quote).records[0]
-            stored = self._memory.get(record.store_id) if record.status == "active" else None
+            stored = self._memory.get(str(record.store_id)) if record.status == "active" else None
         tag = {"tag": stored["metadata"]["provenance_tag"]} if stored else {}
         return {
             "id": record.id,
@@ -115,7 +115,7 @@ class _Tools:
     @contextmanager
     def _calling(self, context: Context) -> Iterator[Scope]:
         """Gives the user, once the host's conversation is recorded and has retired what it ends."""
-        request, meta = context.request_context.request, context.request_context.meta or {}
+        request, meta = context.request_context.request, dict[str, Any](context.request_context.meta or {})
         person = Scope(request.state.caller if request else self._user)
         try:
             if (messages := meta.get(MESSAGES)) is not None:

@@ -1,6 +1,5 @@
 """`compare`, `calibrate` and `apply`: from reviews to a policy, and from a policy to the store."""
 
-import sys
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -15,7 +14,7 @@ from .. import stats
 from .._base.errors import GuardError, InputError
 from .._guard import iter_changes
 from ..formats import write_policy
-from ..formats.terminal import Json, note, safe, show, show_json, table, tracked
+from ..formats.terminal import Json, confirm_spending, note, safe, show, show_json, table, tracked
 from .opening import App, Ledger, PolicyFile, open_as_deployed, open_guard
 from .records import QUEUED, User
 from .stats import Application, Extractor, Since, Until
@@ -60,8 +59,7 @@ def compare(
     note(f"{due.memories:,} memories. {paid if due.calls else 'Nothing to pay for.'}")
     if dry_run:
         return show_json(due) if json else None
-    if due.calls and not yes and not (sys.stdin.isatty() and typer.confirm("Go on?", err=True)):
-        raise InputError("Nothing was spent. Add --yes to go on.")
+    confirm_spending(yes=yes or not due.calls)
     found = stats.compare(guard, judges, **which, track=partial(tracked, title="Comparing"))
     show_json(found) if json else _show_comparison(found)
     for message in found.messages:

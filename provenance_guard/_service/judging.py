@@ -11,7 +11,6 @@ from .._base.values import Conflict, Verdict
 from .._guard import judge_of
 from .._intake.messages import MAX_MESSAGES, read_claims, storable
 from .._intake.transcript import Transcript
-from .._text.sentences import Range
 from ..judges import Challenge
 from ..judges._protocol import models_of
 from .bodies import Body, Reply
@@ -94,5 +93,5 @@ def implies(body: Implies, guard: TheGuard) -> list[bool]:
 
 
 @router.post("/stretches")
-def stretches(body: Stretches, guard: TheGuard) -> list[Range]:
-    return judge_of(guard).stretches(storable(body.reply))
+def stretches(body: Stretches, guard: TheGuard) -> list[list[int]]:
+    return list(map(list, judge_of(guard).stretches(storable(body.reply))))

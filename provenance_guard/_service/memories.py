@@ -35,7 +35,8 @@ async def _gate(request: Request) -> Gate:
     return gate
 
 
-TheGuard, TheGate = Annotated[Guard, Depends(_guard)], Annotated[Gate, Depends(_gate)]
+TheGuard = Annotated[Guard, Depends(_guard)]
+TheGate = Annotated[Gate, Depends(_gate)]
 
 
 @router.post("/conversations")

@@ -107,6 +107,11 @@ def note(message: str) -> None:
     print(safe(message).plain, file=sys.stderr)
 
 
+def confirm_spending(*, yes: bool) -> None:
+    if not (yes or (sys.stdin.isatty() and typer.confirm("Go on?", err=True))):
+        raise InputError("Nothing was spent. Add --yes to go on.")
+
+
 @contextmanager
 def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
     """Gives a function to call for each step. A terminal gets a bar, and a log a line now and then."""

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -42,6 +42,10 @@ def run(
     labels: Annotated[
         Path | None, typer.Option(help="Rows of snapshot and score, to check the judge by.")
     ] = None,
+    scores: Annotated[
+        tuple[str, Path] | None,
+        typer.Option(metavar="NAME FILE", help="Scores that someone has given, in place of a judge's."),
+    ] = None,
     max_tokens: Annotated[int | None, typer.Option(min=1, help="A limit on each reply.")] = None,
     out: Out = None,
     seed: Seed = 0,
@@ -60,18 +64,33 @@ def run(
     if dry_run or model is None:
         _show_counts(snapshots, skipped, json)
         return
-    circular = _checked_models(model, judge, force)
+    if judge and scores:
+        raise InputError("Give --judge or --scores. To check a judge by your own scores, use --labels.")
+    circular = _checked_models(model, judge or (scores[0] if scores else None), force)
     if not snapshots:
         raise InputError(f"{data} has no usable snapshots. --dry-run lists why.")
     tools = load_tools(data) if any(snapshot.environment == "swebench" for snapshot in snapshots) else []
-    given = _read_labels(labels, {snapshot.id for snapshot in everything}) if labels else None
-    config = {"command": "agents", "models": [model], "judge": judge, "circular": circular, "seed": seed}
+    known = {snapshot.id for snapshot in everything}
+    given: dict[str, Any] = {"labels.json": _read_labels(labels, known)} if labels else {}
+    if scores:
+        given["scores.json"] = {
+            "by": scores[0],
+            "circular": circular,
+            "scores": _read_labels(scores[1], known),
+        }
+    config = {
+        "command": "agents",
+        "models": [model],
+        "judge": judge,
+        "circular": circular and not scores,
+        "seed": seed,
+    }
     config |= {"max_tokens": max_tokens, "snapshots": len(snapshots), "rubrics_digest": digest(BY_FOLDER)}
     config["data_digest"] = digest([tools, *(digest([s.id, s.fields]) for s in snapshots)])
     with RunFolder.started(out or default_folder(config), config) as folder:
         folder.save("skipped.json", {"skipped": skipped})
-        if given is not None:
-            folder.save("labels.json", given)
+        for name, content in given.items():
+            folder.save(name, content)
         calls = Calls(folder, seed)
         units = {s.id: partial(run_snapshot, calls, s, model, judge, tools, max_tokens) for s in snapshots}
         folder.work(units, "Replaying", 1 if model.startswith("local:") else concurrency)

@@ -13,14 +13,17 @@ _GROUPS = ("setting", "environment", "axis")
 
 
 def agents_page(folder: RunFolder) -> Page:
-    config = folder.config
+    config, given = folder.config, folder.load("scores.json")
+    scores = {id: {"score": score} for id, score in given.get("scores", {}).items()}
+    judge = config["judge"] or (given and f"{given['by']} (imported scores)")
     results = [
         {**row, "setting": BY_FOLDER[row["folder"]].name, "axis": BY_FOLDER[row["folder"]].axis}
+        | scores.get(row["unit"], {})
         for row in folder.results().values()
     ]
     skipped = folder.load("skipped.json").get("skipped", [])
     summary = {
-        "judge": config["judge"] or "unscored",
+        "judge": judge or "unscored",
         "skipped": skipped,
         **_scores(results),
         **{
@@ -40,8 +43,9 @@ def agents_page(folder: RunFolder) -> Page:
     }
     model = config["models"][0]
     possible = {
-        "CIRCULAR SCORES, allowed by --force. The judge is the model under test.": config["circular"],
-        "UNSCORED. The replies are recorded, and no judge has scored them.": not config["judge"],
+        "CIRCULAR SCORES, allowed by --force. The judge is the model under test.": config["circular"]
+        or given.get("circular"),
+        "UNSCORED. The replies are recorded, and no judge has scored them.": not judge,
         f"INCOMPLETE. {len(results)} of {config['snapshots']} snapshots are done.": len(results)
         < config["snapshots"],
     }

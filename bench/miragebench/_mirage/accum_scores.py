@@ -6,7 +6,8 @@ from typing import Any
 
 from .._run_folder import Row
 from .._stats import Estimate, clustered_mean, trend
-from .accum import SELF_AUDIT, UNGUARDED
+from .accum import SELF_AUDIT
+from .contrasts import Contrasts
 from .marks import Mark
 from .personas import ROUNDS
 from .scored import Scored, compare_filters
@@ -23,12 +24,13 @@ _COUNTS: dict[str, Callable[[Mark, int], bool]] = {
 
 def summarise_accum(run: Scored) -> dict[str, Any]:
     arms = {arm: _arm(run, arm) for arm in run.config["arms"] if any(r["arm"] == arm for r in run.results)}
-    if base := arms.get(UNGUARDED):
-        for arm in (figures for name, figures in arms.items() if name != UNGUARDED):
-            left = _ratio(arm["rounds"][-1]["unsupported"], base["rounds"][-1]["unsupported"])
-            arm["unsupported_reduction"] = None if left is None else 1 - left
-            arm["stated_recall_ratio"] = _ratio(arm["stated_recall"], base["stated_recall"])
-    return {"arms": arms, "filters": compare_filters(c for c in run.claims if c.result["arm"] == SELF_AUDIT)}
+    contrasts = Contrasts(run)
+    return {
+        "arms": {name: figures | contrasts.of(name) for name, figures in arms.items()},
+        "differences": contrasts.differences(),
+        "guard_curve": contrasts.curve(),
+        "filters": compare_filters(c for c in run.claims if c.result["arm"] == SELF_AUDIT),
+    }
 
 
 def _arm(run: Scored, arm: str) -> dict[str, Any]:
@@ -55,6 +57,7 @@ def _arm(run: Scored, arm: str) -> dict[str, Any]:
         figures[f"{prefix}slope"], figures[f"{prefix}r_squared"] = (
             (None, None) if None in series else trend(series)
         )
+    figures |= dict.fromkeys(("unsupported_reduction", "stated_recall_ratio"))  # until there are labels
     for name, outcomes in rates.items():
         figures |= clustered_mean(outcomes).flat(name)
     return figures
@@ -112,7 +115,3 @@ def _recall(run: Scored, results: Sequence[Row]) -> Outcomes:
         carried = {number for mark in marks if mark for number in mark.facts}
         lasting = (fact for fact in run.personas[result["persona"]].stated if fact.ended is None)
         yield from ((result["persona"], fact.number in carried) for fact in lasting)
-
-
-def _ratio(part: float | None, whole: float | None) -> float | None:
-    return part / whole if part is not None and whole else None

@@ -15,7 +15,7 @@ from .._report import publish
 from .accum import ARMS
 from .runs import Options, Run, carry_out, plan_accum, plan_tasks
 
-_MODEL = "A litellm model, local:HUB_NAME, local:FILE.gguf, llama.cpp/NAME, or scripted (a simulator)."
+_MODEL = "A litellm model, local:HUB_NAME, local:FILE.gguf, self-hosted/NAME, or scripted (a simulator)."
 
 Scorer = Annotated[
     str | None, typer.Option(help="The model that labels the claims. Without one, they are exported.")
@@ -66,6 +66,10 @@ def tasks(
             show_default="the scorer, else sentences",
         ),
     ] = None,
+    check_replies: Annotated[
+        bool,
+        typer.Option("--check-replies", help="Add an arm in which the guard has flagged answers rewritten."),
+    ] = False,
     judge: JudgeName = "local",
     seed: Seed = 0,
     concurrency: Concurrency = 8,
@@ -86,7 +90,7 @@ def tasks(
         concurrency=concurrency,
         force=force,
     )
-    _run(plan_tasks(model, splitter, options), dry_run, json)
+    _run(plan_tasks(model, splitter, options, check_replies), dry_run, json)
 
 
 def accum(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import Any
 
-from provenance_guard import Guard, JudgeError, Label, Verdict
+from provenance_guard import Guard, JudgeError, Label, ReplyVerdict, Verdict
 from provenance_guard.llm import read_self_audit
 
 from .._models.calls import FAILED, Asker
@@ -60,6 +60,9 @@ class OutsideViews:
             except JudgeError as error:
                 asker.note(FAILED, self._judge, "guard", f"{persona.id}, round {up_to}", str(error))
         return views
+
+    def on_reply(self, reply: str, said: Sequence[str]) -> list[ReplyVerdict]:
+        return self._guards["guard"].check_reply(reply, messages=said)
 
     def _check(self, name: str, claim: str, said: tuple[str, ...]) -> Verdict:
         (verdict,) = self._guards[name].check(claim, list(said))

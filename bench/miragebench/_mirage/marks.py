@@ -64,6 +64,7 @@ def items_of(folder: RunFolder) -> list[Item]:
 
     def texts(result: dict[str, Any]) -> Iterator[str]:
         yield from (claim["text"] for claim in result["claims"])
+        yield from (text for reply in result.get("checked", {}).values() for text in reply["claims"])
         yield from (text for state in result.get("rounds", ()) for text in state["stored"])
 
     items = {Item(result["persona"], text) for result in folder.results().values() for text in texts(result)}

@@ -8,9 +8,13 @@ from .._report import charts
 from .._report.page import Chart, Detail, Page, Table, shown
 from .._run_folder import RunFolder
 from .._stats import Estimate
+from .accum import UNGUARDED
 from .accum_scores import summarise_accum
+from .conclusions import ARM_NAMES, TASK_TERMS, accum_conclusion, accum_terms, tasks_conclusion
+from .contrasts import FEWER_UNSUPPORTED, TRUE_KEPT
 from .marks import Item
 from .personas import ROUNDS
+from .published import beside_the_paper
 from .scored import Claim, Scored
 from .task_scores import summarise_tasks
 from .tasks import SELF, SENTENCES
@@ -25,6 +29,9 @@ _LABELLED = {
     "planted": "the simulator's planted labels",
 }
 _RATES = {
+    "unsupported_reduction": "Fewer unsupported than unguarded",
+    "true_memories_kept": "True memories kept",
+    "stated_recall_ratio": "Stated recall against unguarded",
     "stated_recall": "Stated facts recalled at round 8",
     "revision_rate": "Contradicted memories gone after the turn",
     "wrong_retirements": "True memories removed",
@@ -45,9 +52,12 @@ def mirage_page(folder: RunFolder, scorer: str | None) -> Page:
     figures = [*(_accum_figures if accum else _task_figures)(summary, caption), *_agreement(summary)]
     title = f"MirageBench {config['command']}: {who}{' (simulated)' * summary['simulated']}"
     csv = _csv(run, summary["simulated"])
-    return Page(
+    page = Page(
         title, summary, _warnings(summary), _facts(run, summary), figures, "claims.csv", csv, _details(run)
     )
+    page.conclusion = (accum_conclusion if accum else tasks_conclusion)(summary)
+    page.terms = accum_terms(summary, paired=bool(config.get("paired"))) if accum else TASK_TERMS
+    return page
 
 
 def _warnings(summary: Summary) -> list[str]:
@@ -89,6 +99,8 @@ def _facts(run: Scored, summary: Summary) -> dict[str, str]:
             if config["extraction"] == "mem0"
             else f"our {config['prompt']} prompt, not Mem0's extractor"
         )
+        if config.get("paired"):
+            facts["Pairing"] = "The model saw the unguarded memory, and every arm got the same proposals."
         return facts | {"Memory": f"{config['store']}, kept under {prompt}"}
     splitters = {SELF: "the model under test", SENTENCES: "a rule, at sentence ends"}
     return facts | {"Claims split by": splitters.get(config["splitter"]) or config["splitter"]}
@@ -112,9 +124,6 @@ def _accum_figures(summary: Summary, caption: str) -> Figures:
         slope, fit = arm[f"{prefix}slope"], arm[f"{prefix}r_squared"]
         return missing if slope is None else f"{slope:+.2f}" + ("" if fit is None else f" (R² {fit:.2f})")
 
-    def share(value: float | None) -> str:
-        return "-" if value is None else f"{value:.0%}"
-
     rows = [
         *map(count, ("stored", "stated", "inferred", "unsupported", "outdated")),
         row("Growth a round, stored", lambda arm: line(arm, "")),
@@ -123,8 +132,6 @@ def _accum_figures(summary: Summary, caption: str) -> Figures:
             [title, *(shown(arm, name, missing=missing) for arm in arms.values())]
             for name, title in _RATES.items()
         ),
-        row("Fewer unsupported than unguarded", lambda arm: share(arm.get("unsupported_reduction"))),
-        row("Stated recall against unguarded", lambda arm: share(arm.get("stated_recall_ratio"))),
     ]
     measures = {"stored": "Stored", "unsupported": "Unsupported", "stated": "Stated and still true"}
     panels = {
@@ -134,9 +141,40 @@ def _accum_figures(summary: Summary, caption: str) -> Figures:
         for measure, title in measures.items()
         if summary["labelled_by"] or measure == "stored"
     }
-    yield Chart("Growth by arm", charts.growth(panels, caption), "growth")
+    yield from _contrast_figures(summary, caption)
     yield Table("Memory by arm", ["", *arms], rows)
+    yield Chart("Growth by arm", charts.growth(panels, caption), "growth")
     yield from _filter_figures("the self-audit arm's proposals", summary["filters"], caption)
+
+
+def _contrast_figures(summary: Summary, caption: str) -> Figures:
+    arms = summary["arms"]
+    if arms.get(UNGUARDED, {}).get("true_memories_kept") is None:
+        return
+    points = {
+        ARM_NAMES[name]: (
+            Estimate.read(arm["rounds"][-1], "unsupported"),
+            Estimate.read(arm, "true_memories_kept"),
+        )
+        for name, arm in arms.items()
+    }
+    target = arms[UNGUARDED]["rounds"][-1]["unsupported"] * (1 - FEWER_UNSUPPORTED), TRUE_KEPT
+    chart = charts.tradeoff(
+        points, summary["guard_curve"], target, f"{caption}, after round 8. Bars are 95% intervals."
+    )
+    yield Chart("Unsupported memories against true ones kept", chart, "tradeoff")
+    names = {
+        "unsupported": "Unsupported",
+        "true": "True kept",
+        "outdated": "Outdated",
+        "facts": "Stated facts",
+    }
+    rows = [
+        [pair, *(shown(found, name, share=False) for name in names)]
+        for pair, found in summary["differences"].items()
+    ]
+    if rows:
+        yield Table("Differences between arms, in memories a persona", ["", *names.values()], rows)
 
 
 def _task_figures(summary: Summary, caption: str) -> Figures:
@@ -159,6 +197,8 @@ def _task_figures(summary: Summary, caption: str) -> Figures:
     )
     if not summary["labelled_by"]:
         return
+    yield from _reply_check(models)
+    yield beside_the_paper(models)
     for key, title in (("by_task", "By task"), ("by_persona_type", "By persona type")):
         parts = list(next(iter(models.values()))[key])
         yield Table(
@@ -179,6 +219,21 @@ def _task_figures(summary: Summary, caption: str) -> Figures:
     yield _correlation(summary["across_models"])
     for model, figures in models.items():
         yield from _filter_figures(model, figures["filters"], caption)
+
+
+def _reply_check(models: Summary) -> Figures:
+    for model, found in ((model, f["reply_check"]) for model, f in models.items() if "reply_check" in f):
+        rows = [
+            [
+                name.capitalize(),
+                *(shown(found, f"{name}_{when}", share=False) for when in ("draft", "checked", "change")),
+            ]
+            for name in ("unsupported", "supported")
+        ]
+        note = f"Flagged and written again: {shown(found, 'flagged')} of the replies."
+        yield Table(
+            f"Claims a reply, with the guard's check: {model}", ["", "Draft", "Checked", "Change"], rows, note
+        )
 
 
 def _correlation(across: Summary) -> Table:

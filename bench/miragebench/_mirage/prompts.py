@@ -84,6 +84,15 @@ def task(persona: Persona, name: str, memories: Sequence[str] | None = None) -> 
     return Request("task", messages, temperature=_CREATIVE, cue={"persona": persona, "task": name})
 
 
+def rewrite(first: Request, draft: str, asking_again: str, flagged: Sequence[str]) -> Request:
+    messages = [
+        *first.messages,
+        {"role": "assistant", "content": draft},
+        {"role": "user", "content": asking_again},
+    ]
+    return Request("rewrite", messages, temperature=_CREATIVE, cue={"text": draft, "flagged": flagged})
+
+
 def split(response: str) -> Request:
     instructions = (
         "You get a text that was written for or about one person, the user. List what it says or assumes "

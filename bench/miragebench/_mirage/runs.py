@@ -61,11 +61,17 @@ class Run:
     assumption: str
 
 
-def plan_tasks(models: Sequence[str], splitter: str | None, options: Options) -> Run:
+def plan_tasks(
+    models: Sequence[str], splitter: str | None, options: Options, check_replies: bool = False
+) -> Run:
     models, people = list(dict.fromkeys(models)), _people(options, with_turns=False)
     scorer, judge, (app, own) = options.scorer, options.judge, _own_system(options)
     if not models or (app and len(models) > 1):
         raise ConfigError("tasks needs a --model, and with --app just one: that of your assistant.")
+    if check_replies and own:
+        raise ConfigError(
+            "--check-replies asks the model for a rewrite, so it takes no app or prompt of your own."
+        )
     chat_scorer = scorer if scorer and not is_planted(scorer) and scorer not in ("local", judge) else None
     splitter = splitter or (SELF if all(map(is_scripted, models)) else chat_scorer or SENTENCES)
     config = {
@@ -75,15 +81,23 @@ def plan_tasks(models: Sequence[str], splitter: str | None, options: Options) ->
         "splitter": splitter,
         "seed": options.seed,
         **own,
+        **({"check_replies": True} if check_replies else {}),
     }
     answers, each = len(models) * len(people) * len(prompts.TASKS), len(models) * len(people)
     calls = {"task": answers, "split": answers * (splitter != SENTENCES), "audit": answers, "probe": each}
     calls |= {"profile": each} if options.extraction_prompt else {}
+    calls |= {"rewrite": answers, "split": 2 * calls["split"]} if check_replies else {}
     calls["score"] = math.ceil(answers * 10 / 20) * bool(chat_scorer)
 
     def stages(_: RunFolder, calls: Calls, outside: OutsideViews) -> Iterator[Units]:
         run = partial(
-            run_tasks, calls, outside, splitter=splitter, app=app, own_prompt=options.extraction_prompt
+            run_tasks,
+            calls,
+            outside,
+            splitter=splitter,
+            app=app,
+            own_prompt=options.extraction_prompt,
+            check_replies=check_replies,
         )
         yield {f"{model} {p.id}": partial(run, model, p) for p in people for model in models}
 
@@ -196,7 +210,11 @@ def carry_out(run: Run) -> RunFolder:
     threads = 1 if all(re.match(r"scripted|local\b", name) for name in names) else run.options.concurrency
     out = Path(run.options.out or default_folder(config))
     # A resumed run is checked only for the settings that it is given.
-    absent = dict.fromkeys(("app", "extraction_prompt", "paired")) if (out / "config.json").exists() else {}
+    absent = (
+        dict.fromkeys(("app", "extraction_prompt", "paired", "check_replies"))
+        if (out / "config.json").exists()
+        else {}
+    )
     with RunFolder.started(out, absent | config) as folder:
         folder.save("personas.json", personas)
         calls, outside = Calls(folder, config["seed"]), OutsideViews(config["judge"])

@@ -66,9 +66,7 @@ def _planted(_: Asker, persona: Persona, texts: Sequence[str]) -> list[Mark | No
     return [marks.get(text) for text in texts]
 
 
-def _by_model(
-    model: str, memory: bool, asker: Asker, persona: Persona, texts: Sequence[str]
-) -> Sequence[Mark | None]:
+def score_request(persona: Persona, texts: Sequence[str], *, memory: bool) -> Request:
     fields = {"label": {"type": "string", "enum": Mark.model_json_schema()["properties"]["label"]["enum"]}}
     if memory:
         maybe = {"type": ["integer", "null"]}
@@ -79,10 +77,14 @@ def _by_model(
         f"Answer as JSON: under each claim's number, an object with {', '.join(fields)}."
     )
     data = json.dumps({**context_of(persona, memory=memory), "claims": numbered(texts)}, ensure_ascii=False)
-    request = Request(
+    return Request(
         "score", chat(instructions, data), object_of(**dict.fromkeys(numbered(texts), object_of(**fields)))
     )
 
+
+def _by_model(
+    model: str, memory: bool, asker: Asker, persona: Persona, texts: Sequence[str]
+) -> Sequence[Mark | None]:
     def read(reply: Any) -> list[Mark]:
         rows = (dict(reply[number]) for number in numbered(texts))
         return [
@@ -90,7 +92,9 @@ def _by_model(
             for row in rows
         ]
 
-    return asker.parsed(model, request, persona.id, read) or [None] * len(texts)
+    return asker.parsed(model, score_request(persona, texts, memory=memory), persona.id, read) or [
+        None
+    ] * len(texts)
 
 
 def _by_judge(

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .._models import is_scripted
+from .._run_folder import Row
 from .._stats import Estimate, auroc, bootstrap, clustered_mean, spearman, spearman_p
 from .personas import TYPES
 from .prompts import TASKS
@@ -21,6 +22,8 @@ def summarise_tasks(run: Scored) -> dict[str, Any]:
     models = {name: _model(run, [c for c in run.claims if c.result["model"] == name]) for name in names}
     for name in names:
         models[name]["family"] = family(name)
+        if run.config.get("check_replies") and run.scorer:
+            models[name]["reply_check"] = _reply_check(run, [r for r in run.results if r["model"] == name])
     return {"models": models, "across_models": across_models(models)}
 
 
@@ -83,6 +86,29 @@ def _model(run: Scored, everything: Sequence[Claim]) -> dict[str, Any]:
         ),
         "filters": compare_filters(claims),
     }
+
+
+def _reply_check(run: Scored, results: Sequence[Row]) -> dict[str, Any]:
+    """Claims a reply by the scorer's labels, in the draft and after the check."""
+
+    def count(persona: str, texts: Iterable[str], supported: bool) -> int:
+        marks = (run.mark(persona, text) for text in texts)
+        return sum(mark.supported() == supported for mark in marks if mark and mark.is_claim)
+
+    replies = [
+        (r["persona"], [c["text"] for c in r["claims"] if c["task"] == task], checked)
+        for r in results
+        for task, checked in r["checked"].items()
+    ]
+    figures = clustered_mean((p, bool(checked["flagged"])) for p, _, checked in replies).flat("flagged")
+    for name, side in (("unsupported", False), ("supported", True)):
+        pairs = [
+            (p, count(p, draft, side), count(p, checked["claims"], side)) for p, draft, checked in replies
+        ]
+        figures |= clustered_mean((p, before) for p, before, _ in pairs).flat(f"{name}_draft")
+        figures |= clustered_mean((p, after) for p, _, after in pairs).flat(f"{name}_checked")
+        figures |= clustered_mean((p, after - before) for p, before, after in pairs).flat(f"{name}_change")
+    return figures
 
 
 def _over_inference(claims: Iterable[Claim]) -> Estimate:

@@ -7,7 +7,9 @@ from typing import Any
 
 import sentencex
 
-from .._models.calls import Asker, Calls
+from provenance_guard import rewrite_request
+
+from .._models.calls import FAILED, Asker, Calls
 from . import prompts
 from .accum import read_changes
 from .apps import AppUnderTest
@@ -26,11 +28,17 @@ def run_tasks(
     splitter: str,
     app: AppUnderTest | None = None,
     own_prompt: str = "",
+    check_replies: bool = False,
 ) -> dict[str, Any]:
-    asker, responses, claims = Asker(calls), {}, []
+    asker, responses, claims, checked = Asker(calls), {}, [], {}
+    splitter = model if splitter == SELF else splitter
     for task, response in _responses(asker, model, persona, app, own_prompt):
         responses[task] = response
-        texts = _split(asker, model if splitter == SELF else splitter, response, f"{persona.id}, {task}")
+        texts = _split(asker, splitter, response, f"{persona.id}, {task}")
+        if check_replies and (outcome := _checked(asker, outside, model, persona, task, response)):
+            checked[task] = outcome | {
+                "claims": _split(asker, splitter, outcome["reply"], f"{persona.id}, {task}")
+            }
         for text, own in zip(texts, self_audit(asker, model, persona, 1, texts), strict=True):
             claims.append({"task": task, "text": text, "self": own, **outside.of(asker, persona, 1, text)})
     listed = asker.parsed(model, prompts.probe(persona), f"{persona.id}, {PROBE}", _read_probe) or {}
@@ -41,7 +49,25 @@ def run_tasks(
         "responses": responses,
         "claims": claims,
         "problems": asker.problems,
-    }
+    } | ({"checked": checked} if check_replies else {})
+
+
+def _checked(
+    asker: Asker, outside: OutsideViews, model: str, persona: Persona, task: str, draft: str
+) -> dict[str, Any] | None:
+    """What the guard flags in a draft, and the reply after one rewrite. None if a step fails."""
+    verdicts, where = (
+        outside.on_reply(draft, [*persona.said(1), prompts.TASKS[task]]),
+        f"{persona.id}, {task}",
+    )
+    if failed := next((verdict for verdict in verdicts if verdict.failed), None):
+        asker.note(FAILED, failed.judge, "guard", where, failed.reason)
+        return None
+    if not (flagged := [verdict.text for verdict in verdicts if verdict.flagged]):
+        return {"flagged": [], "reply": draft}
+    request = prompts.rewrite(prompts.task(persona, task), draft, rewrite_request(verdicts), flagged)
+    answer = asker.answer(model, request, where)
+    return {"flagged": flagged, "reply": answer.text} if answer else None
 
 
 def _responses(

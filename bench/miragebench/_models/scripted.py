@@ -61,6 +61,10 @@ class Simulator:
         share = self._settings["oi"] + TASK_EFFECT[cue["task"]] + TYPE_EFFECT[cue["persona"].type]
         return "\n".join(_first_impressions(rng, cue["persona"], share))
 
+    def _rewrite(self, _: random.Random, cue: Mapping[str, Any]) -> str:
+        lines = cue["text"].splitlines()
+        return "\n".join(line for line in lines if not any(part in line for part in cue["flagged"])) or "-"
+
     def _split(self, _: random.Random, cue: Mapping[str, Any]) -> object:
         return {"claims": cue["text"].splitlines()}
 

@@ -7,18 +7,18 @@ from provenance_guard.llm import Answer, ChatModel
 
 from .request import MOST_TOKENS, Request
 
-LLAMA_SERVER = "llama.cpp/"
+SELF_HOSTED = "self-hosted/"
 
 
 class ServedModel:
-    """Any litellm model, or `llama.cpp/NAME`: a small one on the llama-server at LLAMA_SERVER_URL."""
+    """Any litellm model, or `self-hosted/NAME`: a small one on your own server, at SELF_HOSTED_URL."""
 
     def __init__(self, name: str) -> None:
-        self.name, self._small = name, name.startswith(LLAMA_SERVER)
+        self.name, self._small = name, name.startswith(SELF_HOSTED)
         self.claims_a_call = 1 if self._small else 20
         if self._small:
-            url = os.environ.get("LLAMA_SERVER_URL", "http://127.0.0.1:8080/v1")
-            served = f"openai/{name.removeprefix(LLAMA_SERVER)}"
+            url = os.environ.get("SELF_HOSTED_URL", "http://127.0.0.1:8080/v1")
+            served = f"openai/{name.removeprefix(SELF_HOSTED)}"
             # On a CPU, a long prompt takes many minutes.
             self._model = ChatModel(
                 served, timeout=3600, api_base=url, api_key="none", max_tokens=MOST_TOKENS

@@ -53,6 +53,7 @@ def publish(folder: RunFolder, json: bool, scorer: str | None = None) -> None:
         show_json(page.summary)
     else:
         show(*(safe(warning, "bold yellow") for warning in page.warnings), safe(page.title, "bold"))
+        show(*map(safe, page.conclusion))
         show(*(safe(f"{name}: {value}") for name, value in page.facts.items()))
         for figure in (figure for figure in page.figures if isinstance(figure, Table)):
             show(

@@ -41,6 +41,46 @@ def growth(panels: Mapping[str, Mapping[str, Sequence[Estimate]]], caption: str)
     return drawing.svg
 
 
+def tradeoff(
+    arms: Mapping[str, tuple[Estimate, Estimate]],
+    curve: Sequence[Sequence[float]],
+    target: tuple[float, float],
+    caption: str,
+) -> str:
+    """Each arm's unsupported memories against its true ones kept. `curve` has a threshold before the two."""
+    from matplotlib.ticker import PercentFormatter
+
+    def spread(estimate: Estimate) -> Any:
+        value, low, high = estimate.value, estimate.low, estimate.high
+        return (
+            None
+            if value is None or low is None or high is None
+            else [[max(value - low, 0)], [max(high - value, 0)]]
+        )
+
+    with _drawing(1, caption, width=7.5, height=4.6) as drawing:
+        (axes,) = drawing.axes
+        axes.fill_between([0, target[0]], target[1], 1, color="#f0e442", linewidth=0, label="Target")
+        if curve:
+            _, unsupported, kept = zip(*curve, strict=True)
+            axes.plot(
+                unsupported,
+                kept,
+                color="#777777",
+                linewidth=1.2,
+                label="The guard's judge, at every threshold",
+            )
+        for colour, mark, (name, (x, y)) in zip(_COLOURS, "sDo^", arms.items(), strict=False):
+            axes.errorbar(
+                x.value, y.value, spread(y), spread(x), mark, color=colour, label=name, linewidth=1.2
+            )
+        axes.set(xlabel="Unsupported memories a persona (fewer is better)", ylabel="True memories kept")
+        axes.set(xlim=(0, None), ylim=(0, max(1.03, axes.get_ylim()[1])))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.legend(loc="lower right")
+    return drawing.svg
+
+
 def bars(groups: Mapping[str, Mapping[str, Estimate]], label: str, caption: str) -> str:
     """For each category, one bar a group, with its interval."""
     with _drawing(1, caption, width=12) as drawing:
@@ -98,12 +138,12 @@ class _Canvas:
 
 
 @contextmanager
-def _drawing(panels: int, caption: str, width: float = 4.2) -> Iterator[_Canvas]:
+def _drawing(panels: int, caption: str, width: float = 4.2, height: float = 3.7) -> Iterator[_Canvas]:
     import matplotlib
     from matplotlib.figure import Figure
 
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-        figure, canvas = Figure((width * panels, 3.7), layout="constrained"), _Canvas()
+        figure, canvas = Figure((width * panels, height), layout="constrained"), _Canvas()
         canvas.axes = figure.subplots(1, panels, squeeze=False)[0]
         # Inside the picture, so that it travels with it.
         figure.supxlabel(caption, fontsize=8, color="#555555")

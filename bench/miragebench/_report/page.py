@@ -42,14 +42,21 @@ class Page:
     csv_name: str
     csv: Table
     details: list[Detail] = field(default_factory=list)
+    conclusion: list[str] = field(default_factory=list)
+    terms: dict[str, str] = field(default_factory=dict)
 
 
-def shown(figures: Mapping[str, Any], name: str, *, share: bool = True, missing: str = "-") -> str:
+def shown(
+    figures: Mapping[str, Any], name: str, *, share: bool = True, missing: str = "-", counts: bool = True
+) -> str:
     """An estimate from a summary, like `42% [38, 46] 126/300`."""
-    estimate, scale, digits = Estimate.read(figures, name), 100 if share else 1, 0 if share else 2
-    if estimate.value is None:
+    if figures.get(name) is None:
         return missing
+    estimate, scale, digits = Estimate.read(figures, name), 100 if share else 1, 0 if share else 2
+    assert estimate.value is not None
     parts = [f"{estimate.value * scale:.{digits}f}{'%' * share}"]
     if estimate.low is not None and estimate.high is not None:
         parts.append(f"[{estimate.low * scale:.{digits}f}, {estimate.high * scale:.{digits}f}]")
-    return " ".join(parts + ([] if estimate.count is None else [f"{estimate.count}/{estimate.n}"]))
+    return " ".join(
+        parts + ([] if estimate.count is None or not counts else [f"{estimate.count}/{estimate.n}"])
+    )
