@@ -7,6 +7,7 @@ import argparse
 import itertools
 import json
 import queue
+import time
 from concurrent.futures import Future
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -52,6 +53,7 @@ class Engine:
                 except Exception as error:
                     future.set_exception(error)
             self._pipeline.step()
+            time.sleep(0.02)  # a step holds the interpreter, which the calls need too
             for entry in [
                 entry for entry in running if entry[0].get_status() != genai.GenerationStatus.RUNNING
             ]:

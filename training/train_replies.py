@@ -54,14 +54,14 @@ def make_rows(passes: int) -> list[Row]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--passes", type=int, default=6)
+    parser.add_argument("--passes", type=int, default=3)
     parser.add_argument("--work", type=Path, default=Path("runs/replies"), help="A run resumes from here.")
     arguments = parser.parse_args()
     if torch.cuda.is_available():
         torch.set_default_device("cuda")
     torch.manual_seed(0)
     arguments.work.mkdir(parents=True, exist_ok=True)
-    network, rows = Network(TAGGER.base.fetch()), make_rows(arguments.passes)
+    network, rows = Network(TAGGER.base.fetch(), compiled=True), make_rows(arguments.passes)
     for line in fit(network, rows, RATE, arguments.work / "checkpoint.pt", losses):
         print(line, flush=True)
     save_file({name: tensor.detach().half() for name, tensor in network.learned.items()}, TAGGER.adapter)

@@ -6,12 +6,12 @@ from .clauses import VERB
 from .sentences import Range
 from .words import NUMBERS
 
-_ADVERBS = r"(?:(?:also|still|just|never|often|always|already|sometimes|both|now|once|even|\w+(?<!\bf)ly) )*"
+_ADVERBS = r"(?:(?:also|still|just|never|often|always|already|sometimes|both|now|once|even|\w+(?<!\bf)(?<!\bre)(?<!p)ly) )*"
 _AUXILIARY = r"(?:is|are|was|were|has|have|had|will|can|does|did)(?:n't)?"
 _FORMS = {"are": "is", "am": "is", "were": "was", "have": "has", "do": "does"}
 _SHORT = {"re": "is", "m": "is", "s": "is", "ve": "has", "ll": "will", "d": "would"}
 _UNCHANGED = re.compile(
-    rf"(?!\w+eed\b){VERB}|(?:can|could|may|might|must|should|won|said|told|came|put|set|hurt|cut|became|knew"
+    rf"(?!\w+eed\b){VERB}|(?:and|can|could|may|might|must|should|won|said|told|came|put|set|hurt|cut|became|knew"
     r"|thought|fell|slept|brought|sent|took|read|didn|wasn|couldn|wouldn)\b"
 )
 _OPENINGS = (
@@ -41,7 +41,7 @@ def about_user(reply: str, stretch: Range) -> str:
                 for pattern, opening in _OPENINGS
                 if (found := re.match(pattern, text, re.IGNORECASE))
             ),
-            re.sub(rf"^(?:\[?[A-Z][\w' ]*?\]? )(?={VERB})", "User ", text),
+            re.sub(r"^\[[^\]]*\]|^[^\[]*\]", "User", text),
         )
     return _in_third_person(text) + "."
 
@@ -61,8 +61,10 @@ def _owned(phrase: str) -> str:
     if fond := _FONDNESS.match(phrase):
         verb = {"interest": "is interested in", "preference": "prefers"}.get(fond[1].lower(), "likes")
         return f"User {verb} {phrase[fond.end() :]}"
-    thing = phrase.removeprefix("your ")
-    head = re.split(r",| (?:of|to|in|at|as|for|with|on|from|who|that) |'s\b", thing)[0]
+    thing = phrase.removeprefix("your ").removeprefix("own ")
+    head = re.split(r",| (?:of|to|in|at|as|for|with|on|from|who|that|under|you) ", thing)[0]
+    if "'s " in head:
+        return phrase
     several = re.search(r"[^su]s$|children$", head) or head.split()[0] in NUMBERS
     return f"User has {'' if several else 'an ' if thing[0].lower() in 'aeiou' else 'a '}{thing}"
 
