@@ -16,7 +16,7 @@ from mem0 import MemoryClient
 
 from fakes import LiteralJudge
 from mem0_support import ANA, user
-from provenance_guard import Guard, InputError, Label, format_memories
+from provenance_guard import ConfigError, Guard, InputError, Label, format_memories
 from provenance_guard.judges import Conflict
 from provenance_guard_langchain import GuardedStore, GuardedVectorStore, ProvenanceMiddleware
 from provenance_guard_mem0 import GuardedMemoryClient
@@ -129,6 +129,24 @@ def test_the_middleware_and_its_tool_recall_only_this_users(kind, asynchronous, 
     system, *_, result = (message["content"] for message in chat.requests[-1]["messages"])
     assert result == f"<recalled_memories>\n{STATED}\n</recalled_memories>"
     assert system == f"Be kind.\n\n{result}"
+
+
+def test_recall_stays_within_the_tenant(model, chat):  # noqa: F811
+    layout = ("memories", "{user_id}", "{org_id}")
+    store = GuardedStore(InMemoryStore(), Guard(Unsure()), namespaces=[layout])
+    for text, org in (("Oslo", "acme"), ("Rome", "acme2")):
+        with store.evidence(text, user_id="ana", tenant=org, observed_at=LATE_EVENING):
+            store.put(("memories", "ana", org), text, {"content": text})
+
+    def ask(**options):
+        middleware = ProvenanceMiddleware(store, recall=5, replies="off", **options)
+        settings = {"configurable": {"user_id": "ana", "org_id": "acme"}}
+        create_agent(model, middleware=[middleware]).invoke({"messages": "Hi"}, settings)
+
+    ask(namespace=layout)
+    assert chat.requests[-1]["messages"][0]["content"].splitlines()[1:-1] == [STATED]
+    with pytest.raises(ConfigError, match="namespace="):
+        ask()
 
 
 def test_langmems_own_search_tool_gains_the_tags(model, chat):  # noqa: F811

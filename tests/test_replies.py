@@ -156,6 +156,17 @@ def test_by_default_the_middleware_records_off_the_replys_path(model, chat):  # 
     assert stats(store.guard).replies.totals["flagged_replies"] == 1
 
 
+def test_a_check_that_is_still_waiting_brings_no_erased_user_back(model, chat):  # noqa: F811
+    store, erased = GuardedStore(InMemoryStore()), threading.Event()
+    middleware = ProvenanceMiddleware(store, on_reply=lambda *_: erased.wait(30))
+    for who in ("bo", "ana"):
+        create_agent(model, middleware=[middleware]).invoke({"messages": "Hello"}, config(who, who))
+    store.guard.erase("ana")
+    erased.set()
+    middleware.flush()
+    assert stats(store.guard).replies.totals["users"] == 1
+
+
 @pytest.mark.parametrize("asynchronous", [False, True])
 def test_the_middleware_asks_once_for_a_rewrite(model, chat, asynchronous):  # noqa: F811
     store = GuardedStore(InMemoryStore())

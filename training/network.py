@@ -4,7 +4,6 @@ import json
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import torch
 import torch.fx.experimental._config
@@ -12,6 +11,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from integers import IntegerProduct, rounded_matrix
 from provenance_guard.judges._local.deberta import FIRST_ADAPTED_LAYER, WORD_VECTORS, relative_positions
 from provenance_guard.judges._local.framing import Mark
 from provenance_guard.judges._local.models import WORD_HEADS
@@ -26,6 +26,7 @@ MATRICES = (
     "output.dense",
 )
 Weights = Mapping[str, Tensor]
+_ROUNDED = ("rounded", "transposed", "scale")
 
 
 class Network(nn.Module):
@@ -91,33 +92,12 @@ class Network(nn.Module):
                 projected = functional.linear(table, weight, own[f"{name}.bias"])
                 by_head = projected.view(len(table), self.config["num_attention_heads"], -1)
                 own[f"{name}.positions"] = by_head.permute(1, 2, 0)
-            own[f"{name}.rounded"], own[f"{name}.scale"] = _rounded(weight)
+            own |= zip((f"{name}.{part}" for part in _ROUNDED), rounded_matrix(weight), strict=True)
             if layer >= FIRST_ADAPTED_LAYER:
                 down = torch.randn(RANK, weight.shape[1]) / weight.shape[1] ** 0.5
                 for part, tensor in (("down", down), ("up", torch.zeros(weight.shape[0], RANK))):
                     own[f"{name}.{part}"] = self.learned[f"{start}{name}.{part}"] = tensor
         return own
-
-
-class _Int8Product(torch.autograd.Function):
-    """A frozen matrix applied in int8, both ways. On a CPU with VNNI that is three times as fast."""
-
-    @staticmethod
-    def forward(context: Any, states: Tensor, matrix: Tensor, scale: Tensor) -> Tensor:
-        context.save_for_backward(matrix, scale)
-        rounded, size = _rounded(states)
-        return torch._int_mm(rounded, matrix.T) * size * scale.T
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        matrix, scale = context.saved_tensors
-        rounded, size = _rounded(gradient * scale.T)
-        return torch._int_mm(rounded, matrix) * size, None, None
-
-
-def _rounded(rows: Tensor) -> tuple[Tensor, Tensor]:
-    size = rows.abs().amax(-1, keepdim=True).clamp(min=1e-20) / 127
-    return (rows * (1 / size)).round().to(torch.int8), size
 
 
 def _layer(
@@ -143,7 +123,10 @@ def _layer(
 
 def _linear(states: Tensor, weights: Weights, name: str) -> Tensor:
     flat = states.flatten(0, 1)
-    result = _Int8Product.apply(flat, weights[f"{name}.rounded"], weights[f"{name}.scale"])
+    if flat.is_cpu:
+        result = IntegerProduct.apply(flat, *(weights[f"{name}.{part}"] for part in _ROUNDED))
+    else:
+        result = flat @ weights[f"{name}.weight"].T
     if f"{name}.down" in weights:
         result = result + flat @ weights[f"{name}.down"].T @ weights[f"{name}.up"].T
     return (result + weights[f"{name}.bias"]).unflatten(0, states.shape[:2])

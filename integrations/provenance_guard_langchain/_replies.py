@@ -32,9 +32,11 @@ class Replies:
 
     def check(self, evidence: Evidence, messages: list[Any], reply: AIMessage) -> list[ReplyVerdict]:
         """A check that fails must not cost the user their reply."""
+        person = evidence._person()
         try:
+            # A known person's turns are in the ledger, unless they have been erased since.
             verdicts = self._store.guard.check_reply(
-                reply.text, evidence._person(), messages, store=self._store.name, reply_id=reply.id
+                reply.text, person, None if person else messages, store=self._store.name, reply_id=reply.id
             )
             if self._on_reply:
                 self._on_reply(reply.text, verdicts)

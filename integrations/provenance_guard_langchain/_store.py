@@ -136,7 +136,12 @@ class GuardedStore(Guarded, BaseStore):
         self, query: str, person: Scope, namespace: Sequence[str], provenance: Tags, limit: int
     ) -> Found[Any]:
         prefix = filled(namespace, person, configured)
-        return self._found(prefix, self._tagged(prefix, provenance, person, query=query, limit=limit))
+        whose = self._items.scope_of(prefix, person.user_id)
+        if whose is None or not person.covers(whose):
+            raise ConfigError(
+                f"{prefix} is not this user's guarded namespace. Give the middleware namespace=."
+            )
+        return self._found(prefix, self._tagged(prefix, provenance, whose, query=query, limit=limit))
 
     def _found(self, prefix: Namespace, items: Iterable[SearchItem]) -> Found[SearchItem]:
         if evidence := self._current.get():
@@ -172,7 +177,7 @@ class GuardedStore(Guarded, BaseStore):
 
         def kept(item: SearchItem) -> SearchItem | None:
             # Some stores take the prefix ("memories", "ana") to cover "anabel" too.
-            if person and item.namespace[: len(prefix)] != prefix:
+            if person and self._items.scope_of(item.namespace, person.user_id) != person:
                 return None
             memories, item = self._memories(item), copy.copy(item)
             for field in (field for field, memory in memories if not wanted(memory)):

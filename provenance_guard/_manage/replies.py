@@ -47,6 +47,10 @@ class _Heard:
 def whose(engine: Engine, who: Scope, store: str | None) -> Scope | None:
     """The one person that is meant, or None if the ledger cannot have heard of them."""
     store = store or who.application or (next(iter(engine.backends)) if len(engine.backends) == 1 else None)
+    if store:
+        with engine.ledger.book(person := Scope.of(store, who.owner)) as book:
+            if who.tenant or book.turns.last_id():
+                return person
     with engine.ledger.catalog() as catalog:
         known = catalog.covered(who, store)
     same = [person for person in known if person.owner == who.owner]
@@ -74,7 +78,8 @@ def check_for(
     # A reply that could not be read is no clean one.
     if not verdicts or any(verdict.label or verdict.repeats for verdict in verdicts):
         with engine.intake(person) as book:
-            book.replies.count(reply_id, len(verdicts), sum(verdict.flagged for verdict in verdicts))
+            if given.messages or book.turns.last_id():  # else they may just have been erased
+                book.replies.count(reply_id, len(verdicts), sum(verdict.flagged for verdict in verdicts))
     return verdicts
 
 

@@ -6,7 +6,7 @@ from .clauses import VERB
 from .sentences import Range
 from .words import NUMBERS
 
-_ADVERBS = r"(?:(?:also|still|just|never|often|always|already|sometimes|both|now|once|even|\w+(?<!\bf)(?<!\bre)(?<!p)ly) )*"
+_ADVERB = r"also|still|just|never|often|always|already|sometimes|both|now|once|even|\w{3,}(?<!p)ly"
 _AUXILIARY = r"(?:is|are|was|were|has|have|had|will|can|does|did)(?:n't)?"
 _FORMS = {"are": "is", "am": "is", "were": "was", "have": "has", "do": "does"}
 _SHORT = {"re": "is", "m": "is", "s": "is", "ve": "has", "ll": "will", "d": "would"}
@@ -72,7 +72,7 @@ def _owned(phrase: str) -> str:
 def _in_third_person(text: str) -> str:
     # "I" is the user only in a text that is written in their voice.
     writer = "you" if re.search(r"(?i)\byour?\b", text) else "I|he|she|they|we"
-    subject = re.compile(rf"(?i)^(?:{writer})(?:'(\w+)| ({_ADVERBS})([\w']+))?(?!\w)")
+    subject = re.compile(rf"(?i)^(?:{writer})(?:'(\w+)| ((?:(?:{_ADVERB}) )*)([\w']+))?(?!\w)")
     text = subject.sub(_with_verb, text, 1)
     if writer != "you":
         text = re.sub(r"(?i)\bmy\b", "your", re.sub(r"\b(?:I|me)\b", "you", text.replace("I'm", "you're")))
