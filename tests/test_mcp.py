@@ -43,7 +43,27 @@ async def test_a_models_quote_is_recorded_as_reported_and_never_as_the_users_wor
         assert memory.guard.export("ana")["turns"] == []
 
         memory.guard.reject(saved["id"])
-        assert not (await call(client, "remember", **CAT))["saved"]
+        for text in ("User has a cat", "User owns a cat"):
+            assert not (await call(client, "remember", **CAT | {"memory": text}))["saved"]
+
+
+async def test_a_reported_memory_keeps_its_tag_until_the_user_bears_it_out(memory):
+    async with Client(make_server(memory, "ana")) as client:
+        for heard, tag in (
+            (None, "reported"),
+            ([user("Hello")], "reported"),
+            ([user(CAT["quote"])], "stated"),
+        ):
+            assert (await call(client, "remember", heard, **CAT))["tag"] == tag
+
+
+async def test_an_erasure_from_another_process_holds_at_the_next_recall(ledger):
+    with local_memory(Guard(ledger=ledger)) as memory:
+        async with Client(make_server(memory, "ana")) as client:
+            await call(client, "remember", **CAT)
+            with Guard(ledger=ledger) as other:
+                other.erase("ana")
+            assert (await call(client, "recall", query="pets"))["memories"] == []
 
 
 async def test_a_quote_does_not_get_round_the_policy():

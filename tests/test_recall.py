@@ -149,6 +149,38 @@ def test_recall_stays_within_the_tenant(model, chat):  # noqa: F811
         ask()
 
 
+@pytest.mark.parametrize("kind", ["langgraph", "vectors"])
+def test_what_a_tool_finds_and_leaves_out_stays_out(kind, model, chat):  # noqa: F811
+    hear, _ = over_langchain(store := langchain_store(kind))
+    for text, who in (("Tromsø", "ana"), ("Skis", "ana"), ("Rome", "bo")):
+        hear(text, who=who)
+
+    def look() -> str:
+        """Searches everyone's memories."""
+        store.search(("memories",)) if kind == "langgraph" else store.similarity_search("Rome")
+        return json.dumps(["Tromsø", "Rome"])
+
+    chat.replies.append(calls("look", {}))
+    agent = create_agent(model, [look], middleware=[ProvenanceMiddleware(store, replies="off")])
+    agent.invoke({"messages": "Hi"}, config())
+    assert chat.requests[-1]["messages"][-1]["content"].splitlines()[3:-1] == [
+        STATED.replace("Oslo", "Tromsø")
+    ]
+
+
+def test_a_doubt_does_not_bring_back_what_the_store_has_lost(sync_mem):
+    vectors, mem0 = langchain_store("vectors"), sync_mem.guarded(Unsure(), bare=(bare := sync_mem.bare()))
+    for (hear, search), lose in (
+        (over_langchain(vectors), vectors._inner.store.clear),
+        (over_mem0(mem0), lambda: bare.memory.delete(mem0.guard.records()[-1].store_id)),
+    ):
+        hear("Oslo")
+        lose()
+        hear("Not: Oslo", remember=False)
+        assert lines(search()) == []
+    assert [record.in_doubt for record in mem0.guard.records()] == [True, True]
+
+
 def test_langmems_own_search_tool_gains_the_tags(model, chat):  # noqa: F811
     hear, _ = over_langchain(store := langchain_store("langgraph"))
     hear("Skis")

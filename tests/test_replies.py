@@ -91,6 +91,18 @@ def test_held_retired_and_trusted_memories_are_named(sync_mem):
 
     back = memory.guard.check_reply("You live in Bristol.", "ana", "I moved back. I live in Bristol again.")
     assert [verdict.provenance for verdict in back] == ["stated"]
+    memory.extract("I moved back. I live in Bristol again.")
+    assert flagged(memory.guard.check_reply("You live in Bristol.", "ana")) == []
+
+
+def test_a_stored_memory_does_not_vouch_against_what_the_user_has_just_said(sync_mem):
+    memory = sync_mem.guarded()
+    memory.add("User lives in Bristol", infer=False, trusted=True, **ANA)
+    for said, wanted in (
+        ("Hello", []),
+        ("I've left Bristol and live in Cardiff now.", ["You live in Bristol"]),
+    ):
+        assert flagged(memory.guard.check_reply("You live in Bristol.", "ana", said)) == wanted
 
 
 def test_what_observe_mode_has_stored_vouches_for_nothing(sync_mem):

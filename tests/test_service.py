@@ -71,6 +71,20 @@ def live(tmp_path_factory):
         yield address
 
 
+def test_an_edit_from_another_process_replaces_the_memory(shop, ledger):
+    with Guard(LiteralJudge(), ledger) as page:
+        page.edit(shop.propose("Oslo", "Oslo")["stored"][0]["id"], "Bergen")
+    prompt = shop.call("recall", user_id="ana")["prompt"]
+    assert "Bergen" in prompt and "Oslo" not in prompt
+
+
+def test_erasing_a_tenants_user_spares_a_namesake_who_has_none(shop):
+    for tenant in ({}, {"tenant": "acme"}):
+        shop.propose("Oslo", "Oslo", **tenant)
+    shop.call("erase", user_id="ana", tenant="acme")
+    assert "Oslo" in shop.call("recall", user_id="ana")["prompt"]
+
+
 def test_a_memorys_life(shop, ledger):
     outcome = shop.propose("Oslo", "Oslo", "Pilot", observed_at="2026-03-04")
     assert [[r["text"] for r in outcome[side]] for side in ("stored", "held")] == [["Oslo"], ["Pilot"]]

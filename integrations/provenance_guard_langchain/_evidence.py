@@ -23,7 +23,7 @@ from provenance_guard.judges import Transcript
 from provenance_guard.stores import Candidate, Gate, Outcome, Scope, StoreBackend, read_transcript
 
 from ._authors import current_author, watching_authors
-from ._recall import Found, Tags
+from ._recall import Found, Memory, Tags
 
 Result = TypeVar("Result")
 
@@ -155,6 +155,11 @@ class Evidence:
         scopes = [scope for scope in self._recorded if scope.tenant] or self._recorded
         return scopes[0] if len(scopes) == 1 else None
 
+    def _asking(self) -> Scope | None:
+        """The run's user, with their tenant if the run names one."""
+        tenant = min(self._tenants - {None}, key=str, default=None)
+        return Scope(self._user, tenant=tenant) if self._user else None
+
     def _record(self, scope: Scope) -> None:
         """Puts the turns in a person's ledger, once, unless they are another's."""
         if self._tenant_given and not scope.tenant:
@@ -261,6 +266,10 @@ class Guarded:
         self, query: str, person: Scope, namespace: Sequence[str], provenance: Tags, limit: int
     ) -> Found[Any]:
         """The person's memories nearest the query. A namespace's placeholders are filled from the run."""
+        raise NotImplementedError
+
+    def _owned(self, found: Found[Any], person: Scope) -> list[Memory]:
+        """The person's own, of all that a search has found."""
         raise NotImplementedError
 
     def _noting(self, found: Found[Any]) -> Found[Any]:

@@ -1,5 +1,6 @@
 """Connects a `create_agent` agent's conversation to a guarded store."""
 
+import re
 import warnings
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,7 +15,6 @@ from langchain_core.tools import BaseTool, tool
 from langgraph.types import Command
 
 from provenance_guard import ConfigError, NoEvidenceWarning, format_memories
-from provenance_guard.stores import Scope
 
 from ._authors import authored_by
 from ._evidence import Evidence, Guarded, in_thread, read_state, spoken
@@ -118,18 +118,16 @@ class ProvenanceMiddleware(AgentMiddleware[Any, Any]):
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult]
     ) -> ToolResult:
         with self._calling(request) as evidence:
-            return _annotated(handler(request), evidence)
+            return _annotated(request, handler(request), evidence)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolResult]]
     ) -> ToolResult:
         with self._calling(request) as evidence:
             result = await handler(request)
-            return (
-                await in_thread(_annotated, result, evidence)
-                if evidence._found
-                else _annotated(result, evidence)
-            )
+            if evidence._found:
+                return await in_thread(_annotated, request, result, evidence)
+            return _annotated(request, result, evidence)
 
     def _with_memories(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         asked = next((m.text for m in reversed(request.messages) if isinstance(m, HumanMessage)), "")
@@ -149,10 +147,8 @@ class ProvenanceMiddleware(AgentMiddleware[Any, Any]):
         return recall_memories
 
     def _recall(self, query: str, limit: int, state: Any, runtime: Any) -> str:
-        evidence = self._evidence(state, runtime)
-        if not evidence._user:
+        if not (person := self._evidence(state, runtime)._asking()):
             raise ConfigError("Recall needs the user. Put user_id in the run's context or config.")
-        person = Scope(evidence._user, tenant=min(evidence._tenants - {None}, key=str, default=None))
         found = self._store._recall(query[-_QUERY:], person, self._namespace, self._provenance, limit)
         return format_memories(found)
 
@@ -190,9 +186,10 @@ class ProvenanceMiddleware(AgentMiddleware[Any, Any]):
             self._store._gate.check_author(name)
 
 
-def _annotated(result: ToolResult, evidence: Evidence) -> ToolResult:
+def _annotated(request: ToolCallRequest, result: ToolResult, evidence: Evidence) -> ToolResult:
     """A memory tool reports success though its write was held, and its search results show no provenance."""
-    notes = [block for found in evidence._found if (block := format_memories(found))]
+    for_the_model = not (request.tool and request.tool.return_direct)
+    notes = [block] if for_the_model and (block := _provenance_of(result, evidence)) else []
     # What only waits for the background is as good as saved.
     if evidence.held and not evidence._source._gate.in_background:
         lines = (f"- {record['memory']!r}: {record['reason']}" for record in evidence.held)
@@ -207,6 +204,21 @@ def _annotated(result: ToolResult, evidence: Evidence) -> ToolResult:
         return result
     messages = [_with_text(m, note) if isinstance(m, ToolMessage) else m for m in result.update["messages"]]
     return replace(result, update={**result.update, "messages": messages})
+
+
+def _provenance_of(result: ToolResult, evidence: Evidence) -> str:
+    """A tool may search widely and pass on little, so only the user's own that it shows are named."""
+    if not (evidence._found and (person := evidence._asking())):
+        return ""
+    shown = _words(str(result.update) if isinstance(result, Command) else result.text)
+    memories = (memory for found in evidence._found for memory in evidence._source._owned(found, person))
+    return format_memories({m["memory"]: m for m in memories if _words(m["memory"]) <= shown}.values())
+
+
+def _words(text: str) -> set[str]:
+    """Without the escapes of JSON, in which most tools answer."""
+    plain = re.sub(r"\\u([0-9a-f]{4})|\\[nrt]", lambda found: chr(int(found[1] or "20", 16)), text)
+    return set(re.findall(r"[^\W_]+", plain.casefold()))
 
 
 def _with_text(message: Message, text: str) -> Message:

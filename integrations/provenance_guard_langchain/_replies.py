@@ -38,6 +38,8 @@ class Replies:
             verdicts = self._store.guard.check_reply(
                 reply.text, person, None if person else messages, store=self._store.name, reply_id=reply.id
             )
+            if any(verdict.failed for verdict in verdicts):
+                logger.warning("A reply went unchecked: the judge, or the model that finds claims, failed.")
             if self._on_reply:
                 self._on_reply(reply.text, verdicts)
         except Exception as error:

@@ -148,6 +148,11 @@ class GuardedStore(Guarded, BaseStore):
             evidence._read_from.add(tuple(prefix))
         return self._noting(Found(items, lambda item: [memory for _, memory in self._memories(item)]))
 
+    def _owned(self, found: Found[Any], person: Scope) -> list[Memory]:
+        scopes = ((item, self._items.scope_of(item.namespace, person.user_id)) for item in found)
+        items = (item for item, scope in scopes if scope and scope.owner == person.owner)
+        return [memory for item in items for _, memory in self._memories(item)]
+
     def _memories(self, item: SearchItem) -> list[tuple[Field, Memory]]:
         """An item that is no one's memory has none."""
         entries = self._gate.stored(item_prefix(item.namespace, item.key), prefix=True)

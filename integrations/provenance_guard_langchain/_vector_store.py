@@ -116,6 +116,9 @@ class GuardedVectorStore(Guarded, VectorStore):
     def _found(self, documents: Iterable[Document]) -> Found[Document]:
         return self._noting(Found(documents, lambda document: [self._memory(document)[0]]))
 
+    def _owned(self, found: Found[Any], person: Scope) -> list[Memory]:
+        return [memory for memory, owner in map(self._memory, found) if owner == person.owner]
+
     def _memory(self, document: Document) -> tuple[Memory, str | None]:
         """With its owner."""
         for entry in self._gate.stored(str(document.id)):

@@ -59,6 +59,10 @@ class Mem0Backend:
             existing["id"], changed or (entry.retried and not entry.record.store_id and not taking_over)
         )
 
+    def retag(self, entry: Entry) -> None:
+        if self._find(entry):
+            self.write(entry)
+
     def remove(self, entry: Entry) -> None:
         existing = self._find(entry)
         if existing is None:

@@ -122,6 +122,7 @@ class _Tools:
                 self._writes.gate.submit(
                     person, (), read_transcript(messages), conversation_id=meta.get(CONVERSATION)
                 )
+            self._memory.flush()  # an erasure or a rejection from the command line waits for this
             yield person
         except GuardError as error:
             raise ToolError(str(error)) from None

@@ -129,6 +129,15 @@ class KeepsTurns(Protocol):
 
 
 @runtime_checkable
+class ShowsTags(Protocol):
+    """A backend whose store keeps `Entry.tags` beside each memory."""
+
+    def retag(self, entry: Entry) -> None:
+        """Brings them up to date. A memory that the store has lost must not come back for it."""
+        ...
+
+
+@runtime_checkable
 class Exportable(Protocol):
     def export(self, person: Scope) -> Iterable[Mapping[str, Any]]:
         """The store's memories of all whom the scope covers, those from before the guard too."""

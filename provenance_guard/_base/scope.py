@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from .errors import InputError
 
+SERVED = "api:"
+"""Starts the name of each store of the HTTP service, so that no token can name a Python wrapper's."""
+
 _IDS = ("user_id", "agent_id", "run_id")
 
 

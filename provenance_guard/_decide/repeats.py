@@ -101,6 +101,8 @@ def confirmation(
     """What a new verdict adds to an active record. It never loses its tag: only revision retires."""
     if before is None and memory.origin in ("trusted", "edited", "procedural"):
         return None
+    if before is None and memory.origin == "reported" and not verdict.supported:
+        return None
     stronger = before is None or _STRENGTH[verdict.label] > _STRENGTH[before.label]
     known = before.evidence if before and before.supported else []
     quoted = {span.message for span in known}

@@ -23,7 +23,7 @@ class Said(NamedTuple):
 
     verdict: Verdict
     conflict: Conflict | None = None
-    """With what the user said after the words that support it."""
+    """With what the user said after the words or the memory that support it."""
     memory: Record | None = None
     """One that says all that the claim does."""
     whole: bool = False
@@ -41,11 +41,14 @@ class Outcome(NamedTuple):
 
 def ruling(said: Said, policy: Policy) -> Outcome:
     verdict, conflict, memory, whole, withdrawn = said
+    ended = conflict is not None and conflict.score >= policy.retire_score
     if memory and memory.status == Status.ACTIVE and _vouches(memory):
-        # With no quote at hand it gets no tag.
-        return Outcome(None, verdict.score, str(Why.REPEATS_STORED(memory.id)), False)
+        if not ended:
+            # With no quote at hand it gets no tag.
+            return Outcome(None, verdict.score, str(Why.REPEATS_STORED(memory.id)), False)
+        memory = None
     named = f" {Why.REPEATS(_NAMED.get(memory.status, 'unsupported'), memory.id)}" if memory else ""
-    if conflict and conflict.score >= policy.retire_score:
+    if conflict and ended:
         return Outcome(
             Label.FABRICATED, 1 - conflict.score, f"{Why.SAID_LATER(conflict.span.quote)}{named}", True
         )

@@ -2,7 +2,7 @@
 
 import logging
 
-from .._base.backend import Entry, KeepsTurns, StoreBackend
+from .._base.backend import Entry, KeepsTurns, ShowsTags, StoreBackend
 from .._base.errors import describe
 from .._base.reasons import Why
 from .._base.scope import Scope
@@ -29,7 +29,8 @@ def sync(work: Work, *, persist: bool = False) -> None:
         entry = book.records.entry(row, retried=row.id not in work.unattempted)
         work.unattempted.discard(row.id)
         work.engine.ledger.check_locks()
-        (_write if _wanted(row) else _remove)(work, work.backend, row, entry)
+        only_doubted = row.in_doubt and row.in_store and row.id not in work.proposed
+        (_remove if not _wanted(row) else _retag if only_doubted else _write)(work, work.backend, row, entry)
         book.commit()
     if queued:
         finish_erasure(work)
@@ -79,6 +80,16 @@ def _write(work: Work, backend: StoreBackend, row: RecordRow, entry: Entry) -> N
     work.book.records.written(row, written.store_id)
     if written.changed:
         work.written.append(row)
+
+
+def _retag(work: Work, backend: StoreBackend, row: RecordRow, entry: Entry) -> None:
+    try:
+        if isinstance(backend, ShowsTags):
+            backend.retag(entry)
+    except Exception as error:
+        _failed(work, row, Why.NOT_WRITTEN, error)
+    else:
+        work.book.records.written(row, str(row.store_id))
 
 
 def _remove(work: Work, backend: StoreBackend, row: RecordRow, entry: Entry) -> None:

@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 from .._base.backend import Exportable, KeepsTurns
 from .._base.errors import InputError
 from .._base.places import is_gone
-from .._base.scope import Scope
+from .._base.scope import SERVED, Scope
 from .._base.values import Erasure, Record
 from .._engine.deleting import drop_expired
 from .._engine.sync import finish_erasure, sync
@@ -34,7 +34,7 @@ def erase(engine: Engine, who: Scope, only: str | None = None) -> Erasure:
     turns, records, unreached, threads = 0, 0, dict[str, str | None](), set[str]()
     for person in sorted({*known, *asked}, key=lambda person: person.key, reverse=True):
         name = person.application
-        if who.tenant:
+        if who.tenant and not name.startswith(SERVED):  # the service is always told the tenant
             _forget_copies(engine, person)
         with engine.work(person) as work:
             if name in stores and stores[name].checkpointed and (kept := work.book.privacy.conversations()):

@@ -5,6 +5,7 @@ from itertools import islice
 
 from .._base.backend import Entry
 from .._base.scope import Scope
+from .._engine.sync import sync
 from .._engine.work import Engine
 
 
@@ -13,5 +14,6 @@ def recall(
 ) -> list[Entry]:
     """The active records, nearest first, or with no `query` the latest first."""
     with engine.work(person) as work:
+        sync(work)  # the review page may have queued an edit
         entries = (work.book.records.entry(row, retried=False) for row in work.book.search.active(query))
         return list(islice((e for e in entries if tags is None or e.tags["provenance_tag"] in tags), limit))

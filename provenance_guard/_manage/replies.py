@@ -1,7 +1,8 @@
 """Checks what a reply claims about the user against their words and their memories."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._base.errors import InputError
@@ -35,8 +36,13 @@ class _Heard:
     memories: Sequence[Record] = ()
     withdrawn: Collection[str] = ()
     """The ids of those that a later turn has ended or a person has rejected."""
-    unrecorded: Collection[int] = ()
-    """The places of the messages that the ledger has yet to hear of."""
+    numbers: Sequence[float] = ()
+    """Each message's id in the ledger. It is infinite for one that the ledger has yet to hear of."""
+    settled: Mapping[str, int] = field(default_factory=dict)
+    """For each memory, the id of the last turn before it was stored or closed."""
+
+    def since(self, memory: Record) -> list[int]:
+        return [place for place in self.transcript.spoken() if self.numbers[place] > self.settled[memory.id]]
 
     def source(self, span: Span) -> ReplySpan:
         place, recorded = span.message - len(self.turns), span.message < len(self.turns)
@@ -109,13 +115,17 @@ def _with_ledger(book: Book, claims: Sequence[str], given: Transcript) -> _Heard
         given.user_name or recorded.transcript.user_name,
         cache_key=book.person.key,
     )
-    rows, digests = book.search.records_near(claims, list(Status)), {row.digest for row in recorded.rows}
+    rows, digests = (
+        book.search.records_near(claims, list(Status)),
+        {row.digest: row.id for row in recorded.rows},
+    )
     return _Heard(
         transcript,
         [id for _, id in kept],
         [book.records.view(row) for row in rows],
         {row.id for row in rows if row.closure in (Closure.TURN, Closure.REJECTION)},
-        {place for place, m in enumerate(given.messages, len(kept)) if digest_of(m) not in digests},
+        [*(id for _, id in kept), *(digests.get(digest_of(m), math.inf) for m in given.messages)],
+        {row.id: row.said_turn for row in rows},
     )
 
 
@@ -141,23 +151,19 @@ def _verdicts(
 
 def _as_things_stand(judge: CheckedJudge, verdicts: Sequence[Verdict], heard: _Heard) -> dict[str, Said]:
     """With what the user has said since, and the memory that each claim repeats."""
-    spoken = heard.transcript.spoken()
-    challenges = [
-        Challenge(verdict.claim, later)
-        for verdict in verdicts
-        if verdict.supported
-        and (later := tuple(turn for turn in spoken if turn > max(s.message for s in verdict.evidence)))
-    ]
-    conflicts = dict(
-        zip((c.memory for c in challenges), judge.revise(challenges, heard.transcript), strict=True)
-    )
     likeness = Likeness(heard.transcript.cache_key or "")
-    said = {}
+    said, challenges = dict[str, Said](), []
     for verdict in verdicts:
         memory, whole = _repeated(judge, verdict, heard.memories, likeness)
-        said_anew = any(span.message in heard.unrecorded for span in verdict.evidence)
-        withdrawn = memory is not None and memory.id in heard.withdrawn and not said_anew
-        said[verdict.claim] = Said(verdict, conflicts.get(verdict.claim), memory, whole, withdrawn)
+        quoted, since = [span.message for span in verdict.evidence], heard.since(memory) if memory else []
+        withdrawn = memory is not None and memory.id in heard.withdrawn and not set(quoted) & set(since)
+        said[verdict.claim] = Said(verdict, None, memory, whole, withdrawn)
+        later = since if memory and memory.status == Status.ACTIVE else []
+        if verdict.supported:
+            later = [turn for turn in heard.transcript.spoken() if turn > max(quoted)]
+        challenges += [Challenge(verdict.claim, tuple(later))] if later else []
+    for challenge, conflict in zip(challenges, judge.revise(challenges, heard.transcript), strict=True):
+        said[challenge.memory] = said[challenge.memory]._replace(conflict=conflict)
     return said
 
 

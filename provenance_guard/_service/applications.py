@@ -3,18 +3,17 @@
 from collections.abc import Iterable, Sequence
 
 from .._base.backend import Entry, Written
+from .._base.scope import SERVED
 from .._engine.gate import Gate
 from .._guard import Guard, engine_of
-
-_PREFIX = "api:"
-"""Keeps a token from naming a store that a Python wrapper owns."""
 
 
 class _LedgerOnly:
     """The active records are the memory."""
 
     def write(self, entry: Entry) -> Written:
-        return Written(entry.record.id, changed=entry.record.store_id is None or not entry.retried)
+        place = entry.record.store_id  # an edit has that of the memory which it replaces
+        return Written(place or entry.record.id, changed=place is None or not entry.retried)
 
     def remove(self, entry: Entry) -> None:
         pass
@@ -24,9 +23,9 @@ class _LedgerOnly:
 
 
 def attach(guard: Guard, applications: Iterable[str]) -> dict[str, Gate]:
-    return {name: guard.attach(_PREFIX + name, _LedgerOnly(), evidence_hint="") for name in set(applications)}
+    return {name: guard.attach(SERVED + name, _LedgerOnly(), evidence_hint="") for name in set(applications)}
 
 
 def served_before(guard: Guard) -> list[str]:
     with engine_of(guard).ledger.stores() as stores:
-        return [name.removeprefix(_PREFIX) for name in stores.all() if name.startswith(_PREFIX)]
+        return [name.removeprefix(SERVED) for name in stores.all() if name.startswith(SERVED)]

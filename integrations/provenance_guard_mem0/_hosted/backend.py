@@ -71,6 +71,10 @@ class HostedBackend:
             )
         return Written(existing["id"], changed or (_is_ours(existing, entry) and not entry.record.store_id))
 
+    def retag(self, entry: Entry) -> None:
+        if self._find(entry):
+            self.write(entry)
+
     def remove(self, entry: Entry) -> None:
         existing = self._find(entry)
         if existing and _is_ours(existing, entry):
