@@ -5,10 +5,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from provenance_guard._text.persons import about_user
 from provenance_guard._text.sentences import Range
 from provenance_guard.judges import Message
-from replies import FOLDER, Reply, read_replies
 
 DATA = Path(__file__).parent / "data"
 SUPPORT, REVISION = "GRTSFQ", "KXD"
@@ -47,7 +45,7 @@ class Chat:
 
 def read_chats() -> list[Chat]:
     chats: list[Chat] = []
-    for path in sorted(set(DATA.rglob("*.txt")) - set(FOLDER.iterdir())):
+    for path in sorted(DATA.rglob("*.txt")):
         source = path.relative_to(DATA).as_posix()
         for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
             prefix, _, text = line.strip().partition(" ")
@@ -67,17 +65,7 @@ def read_chats() -> list[Chat]:
                     chats[-1].claim(prefix, plain, marked or whole)
             elif prefix:
                 raise ValueError(f"{source}:{number}: unknown line {prefix!r}")
-    return chats + [_as_chat(reply) for reply in read_replies() if reply.said]
-
-
-def _as_chat(reply: Reply) -> Chat:
-    """With the reply's claims as the judge gets them from `check_reply`."""
-    chat = Chat(reply.source, "reply")
-    for turn in reply.said:
-        chat.say("user", turn)
-    for stretch, sign in reply.claims.items():
-        chat.claim("T" if sign == "+" else "F", about_user(reply.text, stretch))
-    return chat
+    return chats
 
 
 def _unmarked(text: str, opening: str, closing: str) -> tuple[str, tuple[Range, ...]]:

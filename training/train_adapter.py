@@ -27,7 +27,7 @@ FROM_BASE = {
 }
 REFINING = {
     SMALL: ({"": 1.0, FOREIGN: 0.0, "mem": 0.15}, 5e-4),
-    ENGLISH: ({"": 0.06, "real/": 0.12, "profiles/": 0.8, "replies/": 0.4, FOREIGN: 0.0, "mem": 0.024}, 3e-4),
+    ENGLISH: ({"": 1.0, "real/": 1.5, FOREIGN: 0.0, "memprobe": 0.3, "memora": 0.35}, 2.5e-4),
     MULTILINGUAL: ({"": 0.02, **_INDIRECT, FOREIGN: 0.2, _CASUAL: 1.0, "mem": 0.005}, 5e-4),
 }
 """How often a chat is seen, by the start of its source's name, and the learning rate."""

@@ -2,6 +2,7 @@
 
 import argparse
 import random
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,10 +17,22 @@ from provenance_guard._models.pieces import Pieces
 from provenance_guard._text.sentences import Range, sentences
 from provenance_guard.judges._local.models import MAX_TOKENS
 from provenance_guard.judges._local.tagger import FIRST, INSIDE, OUTSIDE, TAGGER, as_read, windows
-from replies import read_replies
 
+DATA = Path(__file__).parent / "data" / "replies"
 RATE = 2e-3
 _PADDING = -100
+
+
+def read_replies() -> Iterator[tuple[str, list[Range]]]:
+    """Each with the places of its claims about the user."""
+    for path in sorted(DATA.glob("*.md")):
+        for item in re.split(r"(?m)^---$", path.read_text("utf-8")):
+            text, *pieces = re.split(r"\[\[(.+?)\]\](?!\])", item.strip())
+            claims = []
+            for claim, after in zip(pieces[::2], pieces[1::2], strict=True):
+                claims.append((len(text), len(text) + len(claim)))
+                text += claim + after
+            yield text, claims
 
 
 def rows_of(text: str, claims: list[Range], pieces: Pieces) -> Iterator[Row]:
@@ -41,7 +54,7 @@ def losses(network: Network, batch: list[Row]) -> Tensor:
 
 def make_rows(passes: int) -> list[Row]:
     pieces = Pieces(TAGGER.base.fetch(), TAGGER.base.revision[:12], MAX_TOKENS)
-    replies, rng, rows = [(r.text, list(r.claims)) for r in read_replies()], random.Random(0), list[Row]()
+    replies, rng, rows = list(read_replies()), random.Random(0), list[Row]()
     for _ in range(passes):
         for text, claims in replies:
             rows += rows_of(text, claims, pieces)

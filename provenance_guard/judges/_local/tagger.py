@@ -20,7 +20,8 @@ OUTSIDE, FIRST, INSIDE = range(3)
 
 _WINDOW = 700
 """Characters read at once."""
-_LIKELY = 0.5
+_LIKELY, _SURE = 0.5, 0.75
+"""Of a word, and of a stretch on average. Less sure ones are mostly fragments."""
 
 
 class Tagger:
@@ -70,10 +71,11 @@ def _runs(text: str, offsets: Sequence[Range], chances: Array) -> Iterator[Range
         words, number = [], 0
         for word in WORD.finditer(text, *sentence):
             chance = chances[token_at.get(word.start(), 0)]
-            inside = 1 - chance[OUTSIDE] >= _LIKELY
-            number += not inside or chance[FIRST] > chance[INSIDE]
-            words += [(number, word)] if inside else []
+            inside = 1 - chance[OUTSIDE]
+            number += inside < _LIKELY or chance[FIRST] > chance[INSIDE]
+            words += [(number, word, inside)] if inside >= _LIKELY else []
         for _, run in groupby(words, lambda numbered: numbered[0]):
-            found = [word for _, word in run]
-            if len(found) > 1:
-                yield found[0].start(), found[-1].end()
+            _, found, sureness = zip(*run, strict=True)
+            start, end = found[0].start(), found[-1].end()
+            if " " in text[start:end] and np.mean(sureness) >= _SURE:
+                yield start, end
