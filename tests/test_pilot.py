@@ -1,6 +1,8 @@
 """Paired arms, their comparison, the arm that checks replies, and `paper`. Chat models are scripted."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -97,6 +99,18 @@ def test_a_miss_is_called_a_miss(paired, bench, tmp_path):
     )
     printed = bench("label", paired, "--import", labels, "--name", "omar", "--by", "people").out
     assert "is not shown to be better" in printed and printed.count("is missed") == 2
+    assert "too few to settle" in printed
+
+
+@pytest.mark.parametrize("name", ["pilot", "pilot-mem0"])
+def test_the_published_runs_are_redrawn_offline_with_their_figures(bench, tmp_path, name):
+    kept = Path(__file__).parents[1] / "results" / name
+    run = shutil.copytree(kept, tmp_path / name, ignore=shutil.ignore_patterns("summary.json", "*.svg"))
+    bench("report", run)
+    for arm, figures in summary(kept)["arms"].items():
+        for measure in ("unsupported_reduction", "true_memories_kept", "revision_rate"):
+            assert summary(run)["arms"][arm][measure] == figures[measure]
+    assert (run / "tradeoff.svg").exists()
 
 
 def test_pairing_needs_the_unguarded_arm_and_cannot_be_dropped_midway(paired, bench, served):  # noqa: F811
