@@ -204,7 +204,10 @@ def test_a_guard_uses_the_service_as_its_judge(live, sync_mem, monkeypatch):
     memory.extract(said[0], "User lives in Bristol", "User has a cat", "User owns a cat")
     memory.extract("I've left Bristol for good and live in Cardiff now.")
     assert memory.stored() == ["User has a cat"]
-    assert [v.flagged for v in memory.guard.check_reply("Your daughter will like your cat.", "ana")] == [
+    assert [
+        v.flagged
+        for v in memory.guard.check_reply("Your daughter will be pleased. Feed your cat first.", "ana")
+    ] == [
         True,
         False,
     ]

@@ -8,6 +8,7 @@ from .passages import DENIAL
 from .questions import Question
 
 _LONG_CHAT = 3
+_LIKELY_FRAME = 0.5
 _LONG_CLAIM, _WORTH_SCREENING = 8, 11
 """In content words. A short claim is cheap to read."""
 _FORGETTING = re.compile(
@@ -36,11 +37,18 @@ def weighed(support: float, question: Question) -> float:
     elif len(passages.transcript.spoken()) < _LONG_CHAT:
         odds = 1.5
     else:
-        if wording is _Wording.OWN and not passages.asks_to_forget(question.premise):
+        if wording is _Wording.OWN and not _may_not_be_meant(question):
             odds = 6
         elif wording is _Wording.LOOSE and len(question.pair.claim_marks) >= _LONG_CLAIM:
             odds = 1 / 6
     return odds * support / (odds * support + 1 - support)
+
+
+def _may_not_be_meant(question: Question) -> bool:
+    """Own words count for little beside a request to forget them, or the start of a game."""
+    passages, own = question.passages, [passage for passage in question.premise if passage.own]
+    framed = any(passages.chance("frame", passage) >= _LIKELY_FRAME for passage in own)
+    return framed or passages.asks_to_forget(question.premise)
 
 
 def suits_the_screen(question: Question) -> bool:
