@@ -143,10 +143,11 @@ class Gate:
         stored under that tag. Any other stays as it is, to be judged on their own words.
         """
         with self._ledger.book(self._mine(scope)) as book:
-            if book.turns.last_id() or not quote.strip():
+            rejected = any(row.status == Status.REJECTED for row in book.records.saying(candidate.text))
+            if book.turns.last_id() or rejected or not quote.strip():
                 return candidate
-            rejected = [row.text for row in book.search.records_near([candidate.text], [Status.REJECTED])]
-        if candidate.text in rejected or self._engine.judge.implies([(candidate.text, r) for r in rejected]):
+            near = [row.text for row in book.search.records_near([candidate.text], [Status.REJECTED])]
+        if self._engine.judge.implies([(candidate.text, text) for text in near]):
             return candidate
         (verdict,) = self._engine.judge.judge([candidate.text], read_transcript(quote))
         if verdict.label != Label.GROUNDED or self._engine.ruling(verdict).status != Status.ACTIVE:

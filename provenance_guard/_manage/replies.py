@@ -115,10 +115,8 @@ def _with_ledger(book: Book, claims: Sequence[str], given: Transcript) -> _Heard
         given.user_name or recorded.transcript.user_name,
         cache_key=book.person.key,
     )
-    rows, digests = (
-        book.search.records_near(claims, list(Status)),
-        {row.digest: row.id for row in recorded.rows},
-    )
+    rows = book.search.records_near(claims, list(Status))
+    digests = {row.digest: row.id for row in recorded.rows}
     return _Heard(
         transcript,
         [id for _, id in kept],
